@@ -1,0 +1,162 @@
+//! The context of a stopped world.
+//!
+//! Invariant: while a [`Pause`] exists no mutator or background thread runs, every allocation buffer is retired,
+//! every barrier is flushed, and the set of roots is fixed.
+
+use super::phase::{Phase, Setting};
+use crate::events::{Cause, Collection, Incident, Kind, PauseEvent, millis};
+use crate::heap::Core;
+use crate::mutator::Roots;
+use crate::safepoint::Ticket;
+use crate::verify::{Census, Flaw};
+use serde::Serialize;
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+/// A stopped world, in which a policy runs one or more collections.
+pub struct Pause<'a> {
+    core: &'a Core,
+    id: u64,
+    start_ms: f64,
+    roots: Roots,
+    workers: Cell<usize>,
+    current: RefCell<Option<Collection>>,
+}
+
+impl<'a> Pause<'a> {
+    /// Stops the world for `body`, on behalf of a running thread. Returns `None` if another pause came first, or if
+    /// the heap has failed: the caller checks which.
+    pub(crate) fn run<R>(core: &'a Core, ticket: &Cell<Ticket>, body: impl FnOnce(&Pause) -> R) -> Option<R> {
+        let start = Instant::now();
+        if let Err(renewed) = core.safepoint.stop(ticket.get()) {
+            ticket.set(renewed);
+            return None;
+        }
+        let to_safepoint_ms = millis(start.elapsed());
+        let (id, start_ms) = (core.pauses.fetch_add(1, Relaxed), core.clock.ms_at(start));
+        let outcome = core.failure().is_none().then(|| {
+            catch_unwind(AssertUnwindSafe(|| {
+                let workers = core.gang.workers().into();
+                body(&Pause { core, id, start_ms, roots: Roots::gather(core), workers, current: None.into() })
+            }))
+        });
+        let result = outcome.and_then(|outcome| outcome.inspect_err(|panic| core.fail(&**panic)).ok());
+        core.gang.dismiss();
+        ticket.set(core.safepoint.resume(|| {
+            core.events.lock().pauses.push(PauseEvent { id, start_ms, ms: millis(start.elapsed()), to_safepoint_ms });
+        }));
+        result
+    }
+
+    /// Runs `body` as one collection. Under `--verify` the heap is checked on both sides of it.
+    pub fn collection<R>(&self, name: &'static str, kind: Kind, cause: Cause, body: impl FnOnce() -> R) -> R {
+        let before = self.checked_census(name, "before");
+        let outer = self.current.replace(Some(self.core.begin_collection(name, kind, cause, Some(self.id))));
+        assert!(outer.is_none(), "collections do not nest");
+        let result = body();
+        self.core.end_collection(self.current.take().expect("it was set above"));
+        if let Some((before, after)) = before.zip(self.checked_census(name, "after")) {
+            self.insist(name, "after", after.matches(&before));
+        }
+        result
+    }
+
+    /// Runs `body` as a phase of the current collection.
+    pub fn phase<R>(&self, name: &'static str, body: impl FnOnce(&Phase) -> R) -> R {
+        let gang = (&self.core.gang, self.workers.get());
+        let (result, event) = Phase::run(self.core, gang, Setting::Paused(&self.roots), name, body);
+        self.record(|collection| collection.phases.push(event));
+        result
+    }
+
+    /// Runs `body` with a single worker in each of its phases, unless `parallel`.
+    pub fn parallel_if<R>(&self, parallel: bool, body: impl FnOnce() -> R) -> R {
+        let workers = self.workers.replace(if parallel { self.workers.get() } else { 1 });
+        let result = body();
+        self.workers.set(workers);
+        result
+    }
+
+    /// Records a heuristic's decision, with its reasons, in the current collection.
+    pub fn decide(&self, name: &'static str, decision: &impl Serialize) {
+        let value = serde_json::to_value(decision).expect("a decision is plain data");
+        self.record(|collection| _ = collection.decisions.insert(name.into(), value));
+    }
+
+    /// Records an incident in the current collection.
+    pub fn report(&self, incident: Incident) {
+        self.record(|collection| collection.incidents.push(incident));
+    }
+
+    /// Abandons what the background threads are doing: their next wait fails with [`Interrupted`](super::Interrupted).
+    pub fn interrupt_background(&self) {
+        self.core.shifts.interrupt();
+    }
+
+    /// When the stop was requested, on the clock of the heap's events.
+    pub fn start_ms(&self) -> f64 {
+        self.start_ms
+    }
+
+    /// The time on the clock of the heap's events.
+    pub fn now_ms(&self) -> f64 {
+        self.core.clock.now_ms()
+    }
+
+    /// Under `--verify`, checks something that holds at this point of a collection only.
+    pub fn audit(&self, check: impl FnOnce(&Census) -> Result<(), Flaw>) {
+        if self.core.config.verify {
+            let name = self.current.borrow().as_ref().map(|collection| collection.name.clone()).unwrap_or_default();
+            self.insist(&name, "during", Census::take(self.core, &self.roots).and_then(|census| check(&census)));
+        }
+    }
+
+    fn record(&self, change: impl FnOnce(&mut Collection)) {
+        change(self.current.borrow_mut().as_mut().expect("this belongs inside `Pause::collection`"));
+    }
+
+    fn checked_census(&self, name: &str, when: &str) -> Option<Census> {
+        let checked =
+            || Census::take(self.core, &self.roots).and_then(|census| self.core.policy.audit(&census).map(|()| census));
+        self.core.config.verify.then(|| self.insist(name, when, checked()))
+    }
+
+    fn insist<T>(&self, name: &str, when: &str, finding: Result<T, Flaw>) -> T {
+        // Not `panic!`: the finding is reported once, through `Heap::failure`.
+        finding.unwrap_or_else(|flaw| {
+            resume_unwind(Box::new(format!("heap check failed {when} `{name}` in pause {}: {flaw}", self.id)))
+        })
+    }
+}
+
+impl Core {
+    pub(super) fn begin_collection(
+        &self,
+        name: &'static str,
+        kind: Kind,
+        cause: Cause,
+        pause: Option<u64>,
+    ) -> Collection {
+        Collection {
+            name: name.into(),
+            kind,
+            cause,
+            pause,
+            start_ms: self.clock.now_ms(),
+            ms: 0.0,
+            before: self.policy.usage(),
+            after: Vec::new(),
+            incidents: Vec::new(),
+            decisions: Default::default(),
+            phases: Vec::new(),
+        }
+    }
+
+    pub(super) fn end_collection(&self, mut collection: Collection) {
+        collection.after = self.policy.usage();
+        collection.ms = self.clock.now_ms() - collection.start_ms;
+        self.events.lock().collections.push(collection);
+    }
+}

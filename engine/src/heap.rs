@@ -1,0 +1,213 @@
+//! A heap: memory, a policy, and the threads that serve it.
+//!
+//! Invariant: [`Core`] outlives every handle into its storage. Mutators borrow the [`Heap`], and dropping the heap
+//! joins the background threads first.
+
+use crate::barrier::Barrier;
+use crate::collector::{Background, Policy, Setup, Shifts};
+use crate::events::{Clock, Events, Usage};
+use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
+use crate::mutator::{Handles, Mutator, Threads};
+use crate::options::{Options, PARALLEL_GC_THREADS};
+use crate::safepoint::Safepoint;
+use crate::sync::Mutex;
+use crate::workers::{Claims, Gang, Placement, Role, ThreadPlacement};
+use crate::{ConfigError, os};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+use std::any::Any;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+
+/// How to make a heap.
+#[derive(Clone, Debug)]
+pub struct HeapConfig {
+    /// The policy's options. `MaxHeapSize` must be set.
+    pub options: Options,
+    /// The CPUs that the heap's threads use, in the order that they are handed out.
+    pub cpus: Vec<usize>,
+    /// How many mutators will run at once, so that background threads can keep off their CPUs.
+    pub mutators: usize,
+    /// Check the heap around every collection, and poison what is freed.
+    pub verify: bool,
+    /// Collect whenever this many bytes have been allocated.
+    pub stress_bytes: Option<u64>,
+}
+
+impl HeapConfig {
+    /// One mutator on all allowed CPUs, with the options of `P` set to these `(name, value)` pairs.
+    pub fn new<P: Policy>(settings: &[(&str, &str)]) -> Result<Self, ConfigError> {
+        let mut options = Options::new(P::options());
+        settings.iter().try_for_each(|(name, value)| options.set(name, value))?;
+        Ok(Self::with_options(options))
+    }
+
+    /// One mutator on all allowed CPUs.
+    pub fn with_options(options: Options) -> Self {
+        Self { options, cpus: os::allowed_cpus().to_vec(), mutators: 1, verify: false, stress_bytes: None }
+    }
+}
+
+/// The part of a heap that does not depend on its barrier.
+pub(crate) struct Core {
+    pub safepoint: Safepoint,
+    pub memory: Memory,
+    pub slots: SlotMap,
+    /// The words that objects may occupy.
+    pub extent: Span,
+    pub policy: Arc<dyn Policy>,
+    pub threads: Threads,
+    pub handles: Handles,
+    pub gang: Gang,
+    pub shifts: Shifts,
+    pub placement: Placement,
+    pub clock: Clock,
+    pub events: Mutex<Events>,
+    pub pauses: AtomicU64,
+    pub config: HeapConfig,
+    /// Words allocated so far; counted only under stress.
+    pub stressed_words: AtomicU64,
+    failure: OnceLock<String>,
+    /// Last, so that it is dropped after everything that points into it.
+    _storage: Storage,
+}
+
+impl Core {
+    /// Records that a collector panicked. The heap may be half collected, so nothing may use it again.
+    pub fn fail(&self, panic: &(dyn Any + Send)) {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        self.failure.get_or_init(|| text.unwrap_or("a collector panicked").to_owned());
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+}
+
+/// A garbage-collected heap whose mutators use the barrier `B`. Several may live in one process.
+pub struct Heap<B> {
+    core: Arc<Core>,
+    new_barrier: Box<dyn Fn() -> B + Send + Sync>,
+    background: Vec<JoinHandle<()>>,
+}
+
+impl<B: Barrier> Heap<B> {
+    /// Reserves and pre-touches the memory, and starts the threads of policy `P`.
+    pub fn new<P: Policy<Barrier = B>>(config: HeapConfig) -> Result<Self, ConfigError> {
+        let mut setup = Setup::new(config)?;
+        let policy = Arc::new(P::new(&mut setup)?);
+        let for_barriers = Arc::clone(&policy);
+        let core = Core::new(setup, policy)?;
+        let mut heap = Self { core, new_barrier: Box::new(move || for_barriers.barrier()), background: Vec::new() };
+        Background::start_all(&heap.core, &mut heap.background)?;
+        Ok(heap)
+    }
+
+    /// Runs `body` with the calling thread attached as a mutator. Detaching hands back all its buffers.
+    ///
+    /// # Panics
+    /// If the thread is already attached to this heap or another: one mutator per thread is what keeps references
+    /// in their own heap. Also if a collector has failed (see [`Self::failure`]).
+    pub fn attach<R>(&self, body: impl FnOnce(&mut Mutator<B>) -> R) -> R {
+        Mutator::attach(&self.core, (self.new_barrier)(), body)
+    }
+}
+
+impl<B> Heap<B> {
+    /// Moves the calling thread to the CPU of mutator number `index`. It floats if the mutators do not all fit.
+    pub fn pin_mutator(&self, index: usize) {
+        self.core.placement.seat(Role::Mutator, index);
+    }
+
+    /// Where each thread has run.
+    pub fn placement(&self) -> Vec<ThreadPlacement> {
+        self.core.placement.threads()
+    }
+
+    /// The configuration, with the values that the policy derived.
+    pub fn config(&self) -> &HeapConfig {
+        &self.core.config
+    }
+
+    /// How many threads work in a pause.
+    pub fn workers(&self) -> usize {
+        self.core.gang.workers()
+    }
+
+    /// The time on the clock of this heap's events.
+    pub fn now_ms(&self) -> f64 {
+        self.core.clock.now_ms()
+    }
+
+    /// Removes and returns the events recorded so far.
+    pub fn take_events(&self) -> Events {
+        std::mem::take(&mut self.core.events.lock())
+    }
+
+    /// How full each space is.
+    pub fn usage(&self) -> Vec<Usage> {
+        self.core.policy.usage()
+    }
+
+    /// Why the collector failed, if it has: the verifier's finding, or the message of a panic. From then on every
+    /// mutator unwinds at its next safepoint.
+    pub fn failure(&self) -> Option<&str> {
+        self.core.failure()
+    }
+
+    /// Lets a test steer the background threads.
+    #[cfg(debug_assertions)]
+    pub fn holds(&self) -> &crate::collector::Holds {
+        &self.core.shifts.holds
+    }
+}
+
+impl<B> Drop for Heap<B> {
+    fn drop(&mut self) {
+        self.core.shifts.close();
+        for thread in self.background.drain(..) {
+            // A background thread catches its own panics and reports them through `failure`.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Core {
+    fn new(mut setup: Setup, policy: Arc<dyn Policy>) -> Result<Arc<Self>, ConfigError> {
+        const TOUCH_WORDS: usize = 2 * os::HUGE_PAGE_BYTES / WORD_BYTES;
+        let is_parallel = setup.options().declaration(PARALLEL_GC_THREADS.0.name).is_some();
+        let workers = if is_parallel { setup.workers() } else { 1 };
+        let Setup { config, storage, reserved, placement, committed, shifts, .. } = setup;
+        let reserved = reserved.expect("a policy reserves its heap");
+        let seats = (Role::Worker, 0..workers.max(placement.cpus().len()));
+        let gang = Gang::new(workers, &placement, seats, |pool| {
+            for span in committed.unwrap_or_else(|| vec![reserved.extent.clone()]) {
+                let pieces = Claims::new(span, TOUCH_WORDS);
+                let touch = |piece| storage.touch(piece);
+                match pool {
+                    Some(pool) => pool.install(|| pieces.iter().par_bridge().for_each(touch)),
+                    None => pieces.iter().for_each(touch),
+                }
+            }
+        })?;
+        Ok(Arc::new(Self {
+            safepoint: Safepoint::default(),
+            memory: reserved.memory,
+            slots: reserved.slots,
+            extent: reserved.extent,
+            policy,
+            threads: Threads::default(),
+            handles: Handles::default(),
+            gang,
+            shifts,
+            placement,
+            clock: Clock::start(),
+            events: Mutex::default(),
+            pauses: AtomicU64::new(0),
+            config,
+            stressed_words: AtomicU64::new(0),
+            failure: OnceLock::new(),
+            _storage: storage,
+        }))
+    }
+}

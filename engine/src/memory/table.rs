@@ -1,0 +1,97 @@
+//! Zeroed arrays of atomics that a heap owns and everything else borrows by pointer.
+//!
+//! Invariant: a [`Table`] is used only while the [`Storage`] that made it lives. The heap drops its storage last.
+
+use super::Span;
+use crate::ConfigError;
+use crate::os::Reservation;
+use crate::sync::{AtomicU8, AtomicU32, AtomicU64};
+
+/// An atomic for which all-zero bytes are the default value.
+pub(crate) trait Entry: Default + Send + Sync + 'static {}
+impl Entry for AtomicU8 {}
+impl Entry for AtomicU32 {}
+impl Entry for AtomicU64 {}
+
+pub(crate) struct Table<T> {
+    start: *const T,
+    #[cfg(debug_assertions)]
+    length: usize,
+}
+
+impl<T> Clone for Table<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+impl<T> Copy for Table<T> {}
+// SAFETY: a table is a shared slice of `T`, which is `Sync`.
+unsafe impl<T: Sync> Send for Table<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Sync> Sync for Table<T> {}
+
+impl<T> Table<T> {
+    fn new(start: *const T, _length: usize) -> Self {
+        Self {
+            start,
+            #[cfg(debug_assertions)]
+            length: _length,
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, index: usize) -> &T {
+        #[cfg(debug_assertions)]
+        assert!(index < self.length, "index {index} is outside a table of {}", self.length);
+        // SAFETY: the storage is alive and the index is inside it (invariants 1 and 2 of `memory`).
+        unsafe { &*self.start.add(index) }
+    }
+
+    /// Any index will do, as nothing is accessed.
+    #[inline(always)]
+    pub fn address(self, index: usize) -> *mut T {
+        self.start.wrapping_add(index).cast_mut()
+    }
+}
+
+/// Owns a heap's words and side tables.
+#[derive(Default)]
+pub(crate) struct Storage {
+    /// Each with the number of heap words that it describes, and its size in bytes.
+    reservations: Vec<(Reservation, usize, usize)>,
+    #[cfg(loom)]
+    modelled: Vec<Box<dyn std::any::Any + Send + Sync>>,
+}
+
+impl Storage {
+    /// Plain zeroed bytes that describe heap words `0..heap_words` evenly.
+    pub fn bytes(&mut self, bytes: usize, heap_words: usize) -> Result<Table<u8>, ConfigError> {
+        let reservation = Reservation::new(bytes)
+            .map_err(|error| ConfigError(format!("cannot reserve {} MiB of address space: {error}", bytes >> 20)))?;
+        let table = Table::new(reservation.start(), bytes);
+        self.reservations.push((reservation, heap_words, bytes));
+        Ok(table)
+    }
+
+    /// `length` zeroed atomics that describe heap words `0..heap_words` evenly.
+    pub fn table<T: Entry>(&mut self, length: usize, heap_words: usize) -> Result<Table<T>, ConfigError> {
+        #[cfg(not(loom))]
+        let start = self.bytes(length * size_of::<T>(), heap_words)?.start.cast();
+        #[cfg(loom)]
+        let start = {
+            let entries: Vec<T> = (0..length).map(|_| T::default()).collect();
+            let (start, _) = (entries.as_ptr(), heap_words);
+            self.modelled.push(Box::new(entries));
+            start
+        };
+        Ok(Table::new(start, length))
+    }
+
+    /// Faults in the heap words of `span` and the part of every table that describes them.
+    pub fn touch(&self, span: Span) {
+        for (reservation, heap_words, bytes) in &self.reservations {
+            let scale = |word: usize| (word.min(*heap_words) as u128 * *bytes as u128 / *heap_words as u128) as usize;
+            reservation.touch(scale(span.start)..scale(span.end));
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Ways to hand out heap words. A space knows nothing of what is live.
+
+mod bump;
+
+pub use bump::BumpSpace;

@@ -1,0 +1,15 @@
+//! Threads that collect: where they run, how a phase is handed to them, and how they share its work.
+//!
+//! Invariant: the thread that leads a phase is worker 0 and never waits for another to wake. So a job must get done
+//! whichever of the other workers turn up: tasks are claimed, never assigned.
+
+mod gang;
+mod placement;
+mod sharing;
+
+pub(crate) use gang::Gang;
+pub use gang::Worker;
+pub(crate) use placement::Placement;
+pub use placement::{Role, ThreadPlacement};
+pub use sharing::Claims;
+pub(crate) use sharing::{Task, WorkPool};

@@ -1,0 +1,182 @@
+//! Two ways to divide work: claiming pieces of a known range, and sharing tasks that tracing discovers.
+//!
+//! Invariant of the pool: `outstanding` counts the workers that hold tasks plus the batches on offer, so it is 0 only
+//! when no task exists. Workers keep tasks on private stacks and offer some only when another worker is hungry.
+
+use super::Worker;
+use crate::sync::AtomicUsize;
+use crate::sync::Ordering::Relaxed;
+use crossbeam::utils::CachePadded;
+use std::ops::Range;
+use std::time::Instant;
+
+/// Hands out the pieces of a range, each to one worker, lowest first.
+pub struct Claims {
+    next: CachePadded<AtomicUsize>,
+    end: usize,
+    step: usize,
+}
+
+impl Claims {
+    /// Pieces of `step`, the last of which may be shorter.
+    pub fn new(range: Range<usize>, step: usize) -> Self {
+        Self { next: AtomicUsize::new(range.start).into(), end: range.end, step }
+    }
+
+    /// The next piece, if any is left.
+    #[inline]
+    pub fn claim(&self) -> Option<Range<usize>> {
+        let start = self.next.fetch_add(self.step, Relaxed);
+        (start < self.end).then(|| start..self.end.min(start + self.step))
+    }
+
+    /// The pieces that the caller gets, until none is left.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(|| self.claim())
+    }
+}
+
+/// One word of tracing work: a single position (an object or a slot), or a run of slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Task(u64);
+
+impl Task {
+    const LENGTH_SHIFT: u32 = 33;
+    /// A run is scanned whole up to this many slots, and halved above it.
+    pub const RUN_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
+
+    #[inline(always)]
+    pub fn single(position: usize) -> Self {
+        Self(position as u64)
+    }
+
+    /// The position, unless this is a run.
+    #[inline(always)]
+    pub fn as_single(self) -> Option<usize> {
+        (self.0 >> Self::LENGTH_SHIFT == 0).then_some(self.0 as usize)
+    }
+
+    pub fn as_run(self) -> Range<usize> {
+        let start = (self.0 & ((1 << Self::LENGTH_SHIFT) - 1)) as usize;
+        start..start + (self.0 >> Self::LENGTH_SHIFT) as usize
+    }
+
+    /// Splits a task off the end of `slots` again and again, and returns the short start that is left. The largest
+    /// tasks come first, so they lie deepest in a stack and are the ones given away.
+    pub fn split(mut slots: Range<usize>, mut push: impl FnMut(Self)) -> Range<usize> {
+        while slots.len() > Self::RUN_SLOTS {
+            let length = (slots.len() / 2).min(1 << 30);
+            slots.end -= length;
+            push(Self(slots.end as u64 | (length as u64) << Self::LENGTH_SHIFT));
+        }
+        slots
+    }
+}
+
+#[cfg(not(loom))]
+type Offers = crossbeam::queue::SegQueue<Vec<Task>>;
+
+/// Stands in for crossbeam's queue, whose atomics loom cannot see.
+#[cfg(loom)]
+#[derive(Default)]
+struct Offers(crate::sync::Mutex<Vec<Vec<Task>>>);
+
+#[cfg(loom)]
+impl Offers {
+    fn push(&self, batch: Vec<Task>) {
+        self.0.lock().push(batch);
+    }
+
+    fn pop(&self) -> Option<Vec<Task>> {
+        self.0.lock().pop()
+    }
+}
+
+/// Balances tasks between workers and tells them when all are done. The queue orders a batch's hand-over, and the
+/// end of the job orders everything else, so the counters are relaxed.
+#[derive(Default)]
+pub(crate) struct WorkPool {
+    offers: Offers,
+    offered: CachePadded<AtomicUsize>,
+    hungry: CachePadded<AtomicUsize>,
+    outstanding: CachePadded<AtomicUsize>,
+}
+
+impl WorkPool {
+    /// Counts the caller as holding tasks. It must go on to call [`Self::take`] until that fails, or [`Self::quit`].
+    pub fn join(&self) {
+        self.outstanding.fetch_add(1, Relaxed);
+    }
+
+    /// Whether a worker is waiting with nothing on offer for it.
+    #[inline(always)]
+    pub fn is_wanted(&self) -> bool {
+        self.hungry.load(Relaxed) > self.offered.load(Relaxed)
+    }
+
+    /// Offers every other task of `stack`, starting with the oldest, which tends to lead to the most work.
+    #[cold]
+    pub fn share(&self, worker: &mut Worker, stack: &mut Vec<Task>) {
+        const MOST: usize = 1024;
+        let start = Instant::now();
+        let mixed = stack.len().min(2 * MOST) / 2 * 2;
+        let batch: Vec<Task> = stack[..mixed].iter().step_by(2).copied().collect();
+        // Closing the gap from the top keeps the cost bounded on a deep stack.
+        (0..batch.len()).for_each(|at| stack[at] = stack[2 * at + 1]);
+        let refill = (stack.len() - mixed).min(batch.len());
+        let kept = stack.len() - batch.len();
+        let top = stack.len() - refill;
+        stack.copy_within(top.., batch.len());
+        stack.truncate(kept);
+        self.offer(batch);
+        worker.steal += start.elapsed();
+    }
+
+    /// Puts `batch` where any worker can take it, now or in a later job.
+    pub fn offer(&self, batch: Vec<Task>) {
+        if !batch.is_empty() {
+            self.outstanding.fetch_add(1, Relaxed);
+            self.offered.fetch_add(1, Relaxed);
+            self.offers.push(batch);
+        }
+    }
+
+    /// For a worker that has run dry: waits for a batch. Gives up when no task is left anywhere, or on `give_up`.
+    pub fn take(&self, worker: &mut Worker, give_up: impl Fn() -> bool) -> Option<Vec<Task>> {
+        self.quit();
+        self.hungry.fetch_add(1, Relaxed);
+        let batch = worker.wait_for(|| match self.pop() {
+            Some(batch) => Some(Some(batch)),
+            None => (self.is_empty() || give_up()).then_some(None),
+        });
+        self.hungry.fetch_sub(1, Relaxed);
+        if batch.is_some() {
+            worker.count("steals", 1);
+        }
+        batch
+    }
+
+    /// The caller takes over the batch's place in `outstanding`.
+    fn pop(&self) -> Option<Vec<Task>> {
+        let batch = self.offers.pop()?;
+        self.offered.fetch_sub(1, Relaxed);
+        Some(batch)
+    }
+
+    /// Stops counting the caller, which holds no tasks.
+    pub fn quit(&self) {
+        self.outstanding.fetch_sub(1, Relaxed);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.outstanding.load(Relaxed) == 0
+    }
+
+    /// Drops everything on offer. No worker may be active.
+    pub fn clear(&self) {
+        while self.pop().is_some() {
+            self.quit();
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Runs workloads on registered policies and records the results.
+
+pub mod record;

@@ -1,0 +1,119 @@
+//! The run record: one JSON line that says everything about one run.
+//!
+//! Invariant: only a run whose status is `ok` has measurements, and a figure that was not measured is absent.
+
+use gclab_engine::events::{Collection, PauseEvent};
+use gclab_engine::options::Value;
+use gclab_engine::workers::ThreadPlacement;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It finished.
+    Ok,
+    /// The managed heap was too small.
+    OutOfMemory,
+    /// It panicked, failed verification or was killed.
+    Crash,
+    /// It ran past its time limit.
+    Timeout,
+    /// It computed something other than it should have.
+    WrongChecksum,
+}
+
+/// One run of one workload on one policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    /// The workload's name.
+    pub workload: String,
+    /// The value of each of its keys.
+    pub params: BTreeMap<String, u64>,
+    /// The policy's name.
+    pub policy: String,
+    /// How many CPUs the run had.
+    pub cpus: usize,
+    /// How it ended.
+    pub status: Status,
+    /// The cause, if it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The value that each of the policy's options had.
+    #[serde(default)]
+    pub options: BTreeMap<String, Value>,
+    /// The CPUs that the run had.
+    #[serde(default)]
+    pub cpu_list: Vec<usize>,
+    /// Where each thread ran.
+    #[serde(default)]
+    pub threads: Vec<ThreadPlacement>,
+    /// Whether more threads had to run at once than there were CPUs. Such a run is no scaling point.
+    #[serde(default)]
+    pub oversubscribed: bool,
+    /// What was measured.
+    #[serde(flatten)]
+    pub measured: Option<Measurements>,
+}
+
+/// The figures of the measured iteration. Explicit collections are left out of pauses and counts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Measurements {
+    /// The workload's checksum, as 16 hexadecimal digits.
+    pub checksum: String,
+    /// Elapsed time.
+    pub wall_ms: f64,
+    /// CPU time of all threads.
+    pub cpu_ms: f64,
+    /// Each pause, in order.
+    pub pauses_ms: Vec<f64>,
+    /// How many pauses there were.
+    pub pause_count: usize,
+    /// Their sum.
+    pub pause_total_ms: f64,
+    /// Their median, by nearest rank.
+    pub pause_p50_ms: f64,
+    /// Their 99th percentile, by nearest rank.
+    pub pause_p99_ms: f64,
+    /// The longest.
+    pub pause_max_ms: f64,
+    /// Pauses that collected only the young generation.
+    pub young_count: usize,
+    /// Pauses that also collected part of the old generation.
+    pub mixed_count: usize,
+    /// Pauses that collected the whole heap.
+    pub full_count: usize,
+    /// Concurrent cycles begun.
+    pub concurrent_cycles: usize,
+    /// Pauses in which promotion failed.
+    pub promotion_failures: usize,
+    /// Pauses that overtook a running cycle.
+    pub concurrent_mode_failures: usize,
+    /// Pauses in which evacuation failed.
+    pub evacuation_failures: usize,
+    /// The process's peak resident memory up to the end of the iteration, in MiB.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_rss_mb: Option<u64>,
+    /// With `fullgcs`: each timed full collection.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fullgc_ms: Option<Vec<f64>>,
+    /// With `fullgcs`: the checksum of a walk after them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fullgc_checksum: Option<String>,
+    /// For workloads that serve requests: `p50`, `p99`, `p99.9` and `max`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<BTreeMap<String, f64>>,
+    /// When the iteration began, on the clock of `pauses` and `collections`.
+    #[serde(default)]
+    pub start_ms: f64,
+    /// The pauses of the iteration, with their start times.
+    #[serde(default)]
+    pub pauses: Vec<PauseEvent>,
+    /// The collections and concurrent phases of the iteration.
+    #[serde(default)]
+    pub collections: Vec<Collection>,
+    /// With `fullgcs`: the timed full collections in detail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fullgc_collections: Vec<Collection>,
+}
