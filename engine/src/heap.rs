@@ -8,7 +8,7 @@ use crate::collector::{Background, Policy, Setup, Shifts};
 use crate::events::{Clock, Events, Usage};
 use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
 use crate::mutator::{Handles, Mutator, Threads};
-use crate::options::{Options, PARALLEL_GC_THREADS};
+use crate::options::Options;
 use crate::safepoint::Safepoint;
 use crate::sync::Mutex;
 use crate::workers::{Claims, Gang, Placement, Role, ThreadPlacement};
@@ -175,8 +175,7 @@ impl<B> Drop for Heap<B> {
 impl Core {
     fn new(mut setup: Setup, policy: Arc<dyn Policy>) -> Result<Arc<Self>, ConfigError> {
         const TOUCH_WORDS: usize = 2 * os::HUGE_PAGE_BYTES / WORD_BYTES;
-        let is_parallel = setup.options().declaration(PARALLEL_GC_THREADS.0.name).is_some();
-        let workers = if is_parallel { setup.workers() } else { 1 };
+        let workers = setup.workers();
         let Setup { config, storage, reserved, placement, committed, shifts, .. } = setup;
         let reserved = reserved.expect("a policy reserves its heap");
         let seats = (Role::Worker, 0..workers.max(placement.cpus().len()));

@@ -75,9 +75,14 @@ impl CardTable {
         self.0.at(Self::card_of(slot)).store(Card::Dirty as u8, Release);
     }
 
-    /// Sets every card that covers `span`.
+    /// Sets every card that covers `span`. Nothing else may access those cards meanwhile.
     pub fn fill(self, span: Span, state: Card) {
-        Self::cards_of(span).for_each(|card| self.set(card, state));
+        let cards = Self::cards_of(span);
+        if cfg!(loom) {
+            return cards.for_each(|card| self.set(card, state));
+        }
+        // SAFETY: the cards are inside the table, and the caller has them to itself.
+        unsafe { self.0.address(cards.start).write_bytes(state as u8, cards.len()) }
     }
 
     /// Calls `visit` for each of `cards` that is not clean. Nothing else may write those cards meanwhile, as they are
@@ -148,6 +153,11 @@ impl ListedCard {
     #[inline(always)]
     pub fn slots(self) -> impl Iterator<Item = Slot> {
         set_bits(self.slots).map(move |cell| Slot(self.card as usize * CARD_CELLS + cell))
+    }
+
+    #[inline(always)]
+    pub fn slot_count(self) -> usize {
+        self.slots.count_ones() as usize
     }
 
     /// Prefetches the cache lines that hold slots.

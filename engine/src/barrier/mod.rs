@@ -3,9 +3,12 @@
 //! Invariant: every reference that a mutator stores passes through its [`Barrier`], and no safepoint falls between
 //! the store and the barrier's record of it.
 
+mod card_set;
 mod cards;
 mod generational;
 
+pub use card_set::CardSet;
+pub(crate) use cards::CardClaims;
 pub use cards::{CARD_WORDS, Card, CardList, CardTable};
 pub use generational::{CardBarrier, CardWatch};
 

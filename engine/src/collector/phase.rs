@@ -58,6 +58,11 @@ impl<'a> Phase<'a> {
         self.core.slots
     }
 
+    /// The words that objects may occupy.
+    pub fn extent(&self) -> Span {
+        self.core.extent.clone()
+    }
+
     /// The most workers that [`Self::parallel`] uses.
     pub fn workers(&self) -> usize {
         self.workers

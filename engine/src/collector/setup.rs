@@ -69,8 +69,19 @@ impl Setup {
         self.max_words
     }
 
-    /// `ParallelGCThreads`, by HotSpot's rule unless given.
+    /// For a policy whose heap never changes size: refuses an initial size other than the largest.
+    pub fn require_fixed_size(&self) -> Result<(), ConfigError> {
+        if self.initial_words == self.max_words {
+            return Ok(());
+        }
+        Err(ConfigError("this policy's heap has a fixed size: -Xms (InitialHeapSize) must equal -Xmx".into()))
+    }
+
+    /// `ParallelGCThreads`, by HotSpot's rule unless given; 1 if the policy has no such option.
     pub fn workers(&mut self) -> usize {
+        if self.options().declaration(PARALLEL_GC_THREADS.0.name).is_none() {
+            return 1;
+        }
         let cpus = self.placement.cpus().len() as u64;
         self.options().resolve(&PARALLEL_GC_THREADS, cpus.min(8) + cpus.saturating_sub(8) * 5 / 8) as usize
     }

@@ -162,15 +162,16 @@ impl Memory {
         }
     }
 
-    /// Copies `words` words. Nobody else may write the source or access the destination, and they may not overlap.
+    /// Copies `words` words into `other`, which may be this memory. Spans may overlap if `to` is not above `from`.
+    /// Nobody else may write the source or access the destination.
     #[inline(always)]
-    pub(crate) fn copy(self, from: usize, to: usize, words: usize) {
-        // SAFETY: both spans are inside the reservation, and the caller excludes overlap and races.
-        unsafe { self.data::<u64>(Object(from), 0).copy_to_nonoverlapping(self.data(Object(to), 0), words) };
+    pub(crate) fn copy(self, from: usize, other: Self, to: usize, words: usize) {
+        // SAFETY: both spans are inside their reservations, and the caller excludes races.
+        unsafe { self.data::<u64>(Object(from), 0).copy_to(other.data(Object(to), 0), words) };
         #[cfg(loom)]
         for (from, to) in (0..words).map(|word| (Object(from + word), Object(to + word))) {
-            self.set_header(to, self.header(from));
-            (0..2).for_each(|cell| self.poke(to.cell(cell), self.peek(from.cell(cell))));
+            other.set_header(to, self.header(from));
+            (0..2).for_each(|cell| other.poke(to.cell(cell), self.peek(from.cell(cell))));
         }
     }
 
@@ -178,9 +179,8 @@ impl Memory {
     /// objects. The destination must have that much to spare.
     #[inline(always)]
     pub(crate) fn overcopy(self, from: usize, to: usize, words: usize) {
-        const LOOP_LIMIT: usize = 32;
-        if OVERCOPY_WORDS == 0 || words > LOOP_LIMIT {
-            return self.copy(from, to, words);
+        if OVERCOPY_WORDS == 0 {
+            return self.copy(from, self, to, words);
         }
         let mut done = 0;
         loop {

@@ -283,6 +283,7 @@ pub mod layout {
         end
     }
 
+    /// The size of a record, header included.
     pub const fn bytes(references: usize, sizes: &[usize]) -> usize {
         place(references, sizes, sizes.len()).next_multiple_of(8)
     }

@@ -30,10 +30,11 @@ impl BumpSpace {
         Some(start..bumped(start))
     }
 
-    /// Takes `unused` back if nothing has been allocated after it. Returns whether it did.
-    pub fn give_back(&self, unused: Span) -> bool {
-        unused.start >= self.span().start
-            && self.top.compare_exchange(unused.end, unused.start, Relaxed, Relaxed).is_ok()
+    /// Takes `unused` back if nothing has been allocated after it. Returns how many words are lost instead.
+    pub fn give_back(&self, unused: Span) -> usize {
+        let is_last =
+            !unused.is_empty() && self.top.compare_exchange(unused.end, unused.start, Relaxed, Relaxed).is_ok();
+        if is_last { 0 } else { unused.len() }
     }
 
     /// All of the space's words.

@@ -1,5 +1,10 @@
-//! Ways to hand out heap words. A space knows nothing of what is live.
+//! Ways to hand out heap words.
 
 mod bump;
+mod chunk_lists;
+mod demand;
+mod free_list;
 
 pub use bump::BumpSpace;
+pub use demand::Coalescing;
+pub use free_list::{ChunkCache, Fragmentation, FreeListSpace};

@@ -1,1 +1,16 @@
-//! Tracing.
+//! The one marker, the one copier and the one compactor. None recurses on the native stack.
+//!
+//! Each is generic over what a policy decides, and is compiled without atomics for a phase that has one worker.
+
+mod compact;
+mod copy;
+mod copy_buffer;
+mod frontier;
+mod mark;
+mod plan;
+mod slide;
+
+pub use compact::Compactor;
+pub use copy::{Destination, Evacuated, Evacuation, evacuate};
+pub use mark::{Grey, Marker, Marking};
+pub use plan::{CHUNK_WORDS, Plan};

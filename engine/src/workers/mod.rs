@@ -6,10 +6,12 @@
 mod gang;
 mod placement;
 mod sharing;
+mod task;
 
 pub(crate) use gang::Gang;
 pub use gang::Worker;
 pub(crate) use placement::Placement;
 pub use placement::{Role, ThreadPlacement};
 pub use sharing::Claims;
-pub(crate) use sharing::{Task, WorkPool};
+pub(crate) use sharing::WorkPool;
+pub(crate) use task::Task;

@@ -3,7 +3,7 @@
 //! Invariant of the pool: `outstanding` counts the workers that hold tasks plus the batches on offer, so it is 0 only
 //! when no task exists. Workers keep tasks on private stacks and offer some only when another worker is hungry.
 
-use super::Worker;
+use super::{Task, Worker};
 use crate::sync::AtomicUsize;
 use crate::sync::Ordering::Relaxed;
 use crossbeam::utils::CachePadded;
@@ -34,43 +34,6 @@ impl Claims {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(|| self.claim())
-    }
-}
-
-/// One word of tracing work: a single position (an object or a slot), or a run of slots.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Task(u64);
-
-impl Task {
-    const LENGTH_SHIFT: u32 = 33;
-    /// A run is scanned whole up to this many slots, and halved above it.
-    pub const RUN_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
-
-    #[inline(always)]
-    pub fn single(position: usize) -> Self {
-        Self(position as u64)
-    }
-
-    /// The position, unless this is a run.
-    #[inline(always)]
-    pub fn as_single(self) -> Option<usize> {
-        (self.0 >> Self::LENGTH_SHIFT == 0).then_some(self.0 as usize)
-    }
-
-    pub fn as_run(self) -> Range<usize> {
-        let start = (self.0 & ((1 << Self::LENGTH_SHIFT) - 1)) as usize;
-        start..start + (self.0 >> Self::LENGTH_SHIFT) as usize
-    }
-
-    /// Splits a task off the end of `slots` again and again, and returns the short start that is left. The largest
-    /// tasks come first, so they lie deepest in a stack and are the ones given away.
-    pub fn split(mut slots: Range<usize>, mut push: impl FnMut(Self)) -> Range<usize> {
-        while slots.len() > Self::RUN_SLOTS {
-            let length = (slots.len() / 2).min(1 << 30);
-            slots.end -= length;
-            push(Self(slots.end as u64 | (length as u64) << Self::LENGTH_SHIFT));
-        }
-        slots
     }
 }
 

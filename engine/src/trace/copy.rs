@@ -1,0 +1,449 @@
+//! The copier: moves the reachable objects out of a condemned set, and updates every reference to them.
+//!
+//! Invariants:
+//! 1. An object is settled once, by one exchange on its header, against a value that was read once. The winner then
+//!    copies and scans it; a loser uses the new address and never reads the copy, so the exchange is relaxed.
+//! 2. An object that finds no room is settled where it is and scanned there. The evacuation always runs to its end.
+//! 3. Updating a slot twice does no harm, as no copy is condemned.
+
+use super::copy_buffer::CopyBuffer;
+use super::frontier::{Pipeline, is_near, push_chosen};
+use crate::barrier::{CardClaims, CardList};
+use crate::collector::Phase;
+use crate::memory::{Header, MAX_AGE, Memory, Object, Slot, SlotMap, Span, WORD_BYTES, with_popcount};
+use crate::mutator::Roots;
+use crate::sync::Ordering::Relaxed;
+use crate::workers::{Claims, Task, WorkPool, Worker};
+use std::ops::Range;
+
+/// Objects up to this size take the fast path; they have fewer than 64 references.
+const SMALL_WORDS: usize = 32;
+/// A buffer is retired early only for an object smaller than this fraction of it; others are placed on their own.
+const RETIRE_FRACTION: usize = 8;
+const PIPELINE_DEPTH: usize = 24;
+/// This close to leaving the pipeline a header has arrived, and the lines around it are requested.
+const SECOND_PREFETCH: usize = 8;
+const LINE_WORDS: usize = 8;
+
+/// Where a copy goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// It stays young, and ages.
+    Survivor = 0,
+    /// It is promoted, and enters the slot map.
+    Old = 1,
+}
+
+/// What a policy decides about one evacuation. Each worker gets a copy, so keep it to a few words.
+pub trait Evacuation: Copy + Sync {
+    /// A worker's private state.
+    type Local: Default + Send;
+
+    /// Whether `object` must move. Null is never condemned, and nor is any destination.
+    fn is_condemned(&self, object: Object) -> bool;
+
+    /// Whether `object`, of the given age, goes to the old generation.
+    fn is_tenured(&self, object: Object, age: usize) -> bool;
+
+    /// The usual size of a worker's buffer.
+    fn buffer_words(&self, destination: Destination) -> usize;
+
+    /// Finds between `least` and `preferred` words.
+    fn buffer(&self, local: &mut Self::Local, destination: Destination, least: usize, preferred: usize)
+    -> Option<Span>;
+
+    /// Takes a buffer back. `used` holds finished copies, though their slots may not be updated yet. Returns how
+    /// many of the `unused` words are lost.
+    fn retire(&self, local: &mut Self::Local, destination: Destination, used: Span, unused: Span) -> usize;
+
+    /// `slot`, which may lie anywhere, has just been made to refer to the evacuated `target`.
+    fn remember(&self, local: &mut Self::Local, slot: Slot, target: Object);
+
+    /// `slot`, in a copy or on a dirty card, refers to `target`, which is null or not condemned.
+    #[inline(always)]
+    fn remember_other(&self, _local: &mut Self::Local, _slot: Slot, _target: Object) {}
+
+    /// Whether a condemned object that is larger than any buffer must be left where it is if it is reachable.
+    fn is_pinned(&self, _object: Object) -> bool {
+        false
+    }
+
+    /// Whether survivors enter the slot map too.
+    #[inline(always)]
+    fn describes_survivors(&self) -> bool {
+        false
+    }
+
+    /// `words` words have been copied from `origin`.
+    #[inline(always)]
+    fn count_copy(&self, _local: &mut Self::Local, _origin: Object, _words: usize) {}
+}
+
+/// What an evacuation did.
+#[derive(Default)]
+pub struct Evacuated<L> {
+    /// Words that went to survivor space, by their new age.
+    pub survivor_words: [usize; MAX_AGE + 1],
+    /// Words that went to the old generation.
+    pub promoted_words: usize,
+    /// Whether an object was promoted only because survivor space was full.
+    pub overflowed: bool,
+    /// The reachable objects that did not move: pinned ones, and those for which there was no room.
+    pub stayed: Vec<Object>,
+    /// The private state of each worker that took part.
+    pub locals: Vec<L>,
+}
+
+/// Evacuates whatever the roots, `cards` and `slots` reach in the condemned set, and updates the weak handles.
+pub fn evacuate<E: Evacuation>(phase: &Phase, plan: E, cards: &CardList, slots: &[Slot]) -> Evacuated<E::Local> {
+    let (memory, roots, pool) = (phase.memory(), phase.roots(), WorkPool::default());
+    let (root_claims, slot_claims) = (Claims::new(0..roots.count(), 64), Claims::new(0..slots.len(), 1024));
+    let sources = Sources { roots, root_claims, cards: cards.claims(), slots, slot_claims };
+    let (slot_map, is_shared) = (phase.slots(), phase.workers() > 1);
+    let parts = phase.parallel(|worker| match is_shared {
+        true => Copier::<E, true>::new(memory, slot_map, plan, &pool).work(worker, &sources),
+        false => Copier::<E, false>::new(memory, slot_map, plan, &pool).work(worker, &sources),
+    });
+    let mut all = Evacuated::default();
+    for part in parts {
+        all.survivor_words.iter_mut().zip(part.survivor_words).for_each(|(sum, words)| *sum += words);
+        all.promoted_words += part.promoted_words;
+        all.overflowed |= part.overflowed;
+        all.stayed.extend(part.stayed);
+        all.locals.extend(part.locals);
+    }
+    roots.update_weak(|target| match memory.header(target) {
+        _ if !plan.is_condemned(target) => target,
+        header if header.is_settled() => header.new_place(target),
+        _ => Object::NULL,
+    });
+    phase.for_each_piece(0..all.stayed.len(), 4096, |piece| {
+        all.stayed[piece].iter().for_each(|&object| memory.set_header(object, memory.header(object).staying(false)));
+    });
+    all
+}
+
+struct Sources<'a> {
+    roots: &'a Roots,
+    root_claims: Claims,
+    cards: CardClaims<'a>,
+    slots: &'a [Slot],
+    slot_claims: Claims,
+}
+
+struct Copier<'a, E: Evacuation, const SHARED: bool> {
+    memory: Memory,
+    slot_map: SlotMap,
+    plan: E,
+    local: E::Local,
+    pool: &'a WorkPool,
+    /// Slots whose targets were condemned when they were pushed.
+    stack: Vec<Task>,
+    pipeline: Pipeline<(Slot, Object), PIPELINE_DEPTH>,
+    buffers: [CopyBuffer; 2],
+    /// Whether each destination has refused a small request.
+    is_full: [bool; 2],
+    wasted_words: usize,
+    done: Evacuated<E::Local>,
+}
+
+impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
+    fn new(memory: Memory, slot_map: SlotMap, plan: E, pool: &'a WorkPool) -> Self {
+        let (local, buffers, done) = Default::default();
+        let (stack, pipeline) = (Vec::with_capacity(4096), Pipeline::new());
+        Self {
+            memory,
+            slot_map,
+            plan,
+            local,
+            pool,
+            stack,
+            pipeline,
+            buffers,
+            is_full: [false; 2],
+            wasted_words: 0,
+            done,
+        }
+    }
+
+    fn work(mut self, worker: &mut Worker, sources: &Sources) -> Evacuated<E::Local> {
+        self.pool.join();
+        for index in sources.root_claims.iter().flatten() {
+            let object = sources.roots.get(index);
+            if self.plan.is_condemned(object) {
+                sources.roots.set(index, self.settle_slowly(object, self.memory.header(object)));
+            }
+        }
+        self.drain(worker, false);
+        while self.push_cards(&sources.cards) {
+            self.drain(worker, false);
+        }
+        for piece in sources.slot_claims.iter() {
+            sources.slots[piece].iter().for_each(|slot| self.scan(slot.0..slot.0 + 1));
+            self.drain(worker, false);
+        }
+        self.drain(worker, true);
+        while let Some(batch) = self.pool.take(worker, || false) {
+            self.stack.extend(batch);
+            self.drain(worker, true);
+        }
+        self.retire(Destination::Survivor);
+        self.retire(Destination::Old);
+        let survived: usize = self.done.survivor_words.iter().sum();
+        worker.count("copied_bytes", (survived + self.done.promoted_words) * WORD_BYTES);
+        worker.count("promoted_bytes", self.done.promoted_words * WORD_BYTES);
+        worker.count("buffer_waste_bytes", self.wasted_words * WORD_BYTES);
+        self.done.locals.push(self.local);
+        self.done
+    }
+
+    /// Claims a batch of cards and pushes their slots, if any batch is left.
+    #[inline(never)]
+    fn push_cards(&mut self, cards: &CardClaims) -> bool {
+        let Some(batch) = cards.claim(self.memory) else { return false };
+        with_popcount(
+            #[inline(always)]
+            || {
+                let (memory, plan, local) = (self.memory, self.plan, &mut self.local);
+                for card in batch {
+                    let mut slots = card.slots();
+                    push_chosen(&mut self.stack, card.slot_count(), |_| {
+                        let slot = slots.next().unwrap_or_default();
+                        let target = memory.peek(slot);
+                        let is_condemned = plan.is_condemned(target);
+                        if card.is_dirty && !is_condemned {
+                            plan.remember_other(local, slot, target);
+                        }
+                        (Task::single(slot.0, false), is_condemned)
+                    });
+                }
+            },
+        );
+        // The stack is popped from its top, and address order suits the hardware's prefetcher.
+        self.stack.reverse();
+        true
+    }
+
+    /// Empties the stack, and also the pipeline if `wholly`.
+    #[inline(never)]
+    fn drain(&mut self, worker: &mut Worker, wholly: bool) {
+        with_popcount(
+            #[inline(always)]
+            || {
+                let memory = self.memory;
+                loop {
+                    let (slot, target) = match self.stack.pop() {
+                        Some(task) if task.is_near() => (Slot(task.position()), memory.peek(Slot(task.position()))),
+                        Some(task) => {
+                            if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
+                                self.pool.share(worker, &mut self.stack);
+                            }
+                            if let Some(slots) = task.as_run() {
+                                self.scan(slots);
+                                continue;
+                            }
+                            let (slot, target) = (Slot(task.position()), memory.peek(Slot(task.position())));
+                            // Another worker may have listed and updated the same slot.
+                            if !self.plan.is_condemned(target) {
+                                continue;
+                            }
+                            memory.prefetch(target.0);
+                            let Some(oldest) = self.pipeline.push((slot, target)) else { continue };
+                            self.prefetch_neighbours();
+                            oldest
+                        }
+                        None if !wholly => return,
+                        None => match self.pipeline.pop() {
+                            Some(oldest) => oldest,
+                            None => return,
+                        },
+                    };
+                    let header = memory.header(target);
+                    let copy = if header.is_settled() {
+                        header.new_place(target)
+                    } else {
+                        self.settle(worker, target, header)
+                    };
+                    memory.poke(slot, copy);
+                    self.plan.remember(&mut self.local, slot, copy);
+                }
+            },
+        )
+    }
+
+    /// An object's children are mostly allocated just before it, and its body may run on to the next line.
+    #[inline(always)]
+    fn prefetch_neighbours(&self) {
+        if let Some((_, object)) = self.pipeline.ahead(SECOND_PREFETCH)
+            && !self.memory.header(object).is_settled()
+        {
+            self.memory.prefetch(object.0 + LINE_WORDS);
+            (1..=4).for_each(|lines| self.memory.prefetch(object.0.wrapping_sub(lines * LINE_WORDS)));
+        }
+    }
+
+    #[inline(always)]
+    fn destination(&self, object: Object, header: Header) -> Destination {
+        let is_old = self.is_full[Destination::Survivor as usize] || self.plan.is_tenured(object, header.age());
+        if is_old { Destination::Old } else { Destination::Survivor }
+    }
+
+    /// Copies `object`, whose header was `header` and unsettled, unless another worker does. Returns its new place.
+    #[inline(always)]
+    fn settle(&mut self, worker: &mut Worker, object: Object, header: Header) -> Object {
+        let (memory, destination, words) = (self.memory, self.destination(object, header), header.short_words());
+        let buffer = &mut self.buffers[destination as usize];
+        let copy = Object(buffer.top);
+        if words.wrapping_sub(1) >= SMALL_WORDS || copy.0 + words > buffer.overcopy_limit {
+            // A worker that only ever meets near objects still comes here once per buffer.
+            if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
+                self.pool.share(worker, &mut self.stack);
+            }
+            return self.settle_slowly(object, header);
+        }
+        // Copying first keeps the loads clear of the store to the header. A loser's copy is simply overwritten.
+        memory.overcopy(object.0, copy.0, words);
+        if let Err(place) = Self::claim(memory, object, header, header.forwarded_to(copy)) {
+            return place;
+        }
+        buffer.top += words;
+        memory.prefetch(copy.0 + 8 * LINE_WORDS);
+        let (first, references) = (header.first_reference(), header.short_references());
+        if destination == Destination::Old || self.plan.describes_survivors() {
+            buffer.note_few_slots(copy.cell(first).0, references);
+        }
+        self.finish_copy(object, header, copy, destination, words);
+        let (plan, local) = (&self.plan, &mut self.local);
+        push_chosen(&mut self.stack, references, |index| {
+            let (slot, child) = (copy.cell(first + index), memory.peek(object.cell(first + index)));
+            let is_condemned = plan.is_condemned(child);
+            if !is_condemned {
+                plan.remember_other(local, slot, child);
+            }
+            (Task::single(slot.0, is_near(child, object)), is_condemned)
+        });
+        copy
+    }
+
+    /// Replaces the header, or returns the place that another worker has given the object.
+    #[inline(always)]
+    fn claim(memory: Memory, object: Object, unsettled: Header, settled: Header) -> Result<(), Object> {
+        if !SHARED {
+            memory.set_header(object, settled);
+            return Ok(());
+        }
+        let exchange = memory.header_cell(object).compare_exchange(unsettled.0, settled.0, Relaxed, Relaxed);
+        exchange.map(drop).map_err(|winner| Header(winner).new_place(object))
+    }
+
+    #[inline(always)]
+    fn finish_copy(&mut self, object: Object, header: Header, copy: Object, destination: Destination, words: usize) {
+        if destination == Destination::Old {
+            self.memory.set_header(copy, header);
+            self.done.promoted_words += words;
+        } else {
+            self.memory.set_header(copy, header.aged());
+            self.done.survivor_words[header.aged().age()] += words;
+        }
+        self.plan.count_copy(&mut self.local, object, words);
+    }
+
+    /// [`Self::settle`] for any object and any state of the buffers. It never copies past the object's end.
+    #[inline(never)]
+    fn settle_slowly(&mut self, object: Object, header: Header) -> Object {
+        if header.is_settled() {
+            return header.new_place(object);
+        }
+        let (memory, mut destination) = (self.memory, self.destination(object, header));
+        let (words, cells) = memory.shape(object, header);
+        let mut room = self.room(object, destination, words);
+        if room.is_none() && destination == Destination::Survivor {
+            (destination, self.done.overflowed) = (Destination::Old, true);
+            room = self.room(object, destination, words);
+        }
+        let Some((copy, is_buffered)) = room else { return self.leave_in_place(object, header, cells) };
+        let (span, none) = (copy.0..copy.0 + words, copy.0..copy.0);
+        if let Err(place) = Self::claim(memory, object, header, header.forwarded_to(copy)) {
+            if !is_buffered {
+                self.wasted_words += self.plan.retire(&mut self.local, destination, none, span);
+            }
+            return place;
+        }
+        memory.copy(object.0 + 1, memory, copy.0 + 1, words - 1);
+        self.finish_copy(object, header, copy, destination, words);
+        let first = copy.cell(header.first_reference()).0;
+        let (cells, is_described) = (first..first + cells.len(), self.slot_map_for(destination).is_some());
+        if is_buffered {
+            let buffer = &mut self.buffers[destination as usize];
+            buffer.top += words;
+            if is_described {
+                buffer.note_slots(cells.clone());
+            }
+        } else {
+            if is_described {
+                self.slot_map.0.set(cells.clone());
+            }
+            self.plan.retire(&mut self.local, destination, span.clone(), span.end..span.end);
+        }
+        self.scan(cells);
+        copy
+    }
+
+    /// Where a copy of `words` words can go, and whether that is the top of the buffer.
+    #[inline(always)]
+    fn room(&mut self, object: Object, destination: Destination, words: usize) -> Option<(Object, bool)> {
+        let (index, usual) = (destination as usize, self.plan.buffer_words(destination));
+        let free = self.buffers[index].end - self.buffers[index].top;
+        if words > free {
+            if self.is_full[index] || self.plan.is_pinned(object) {
+                return None;
+            } else if words > usual || (words > usual / RETIRE_FRACTION && free > usual / RETIRE_FRACTION) {
+                return Some((Object(self.plan.buffer(&mut self.local, destination, words, words)?.start), false));
+            }
+            self.retire(destination);
+            let span = self.plan.buffer(&mut self.local, destination, words, usual);
+            self.is_full[index] = span.is_none() && words <= SMALL_WORDS;
+            self.buffers[index].open(span?);
+        }
+        Some((Object(self.buffers[index].top), true))
+    }
+
+    fn retire(&mut self, destination: Destination) {
+        let slot_map = self.slot_map_for(destination);
+        let (used, unused) = self.buffers[destination as usize].close(slot_map);
+        if used.start < unused.end {
+            self.wasted_words += self.plan.retire(&mut self.local, destination, used, unused);
+        }
+    }
+
+    #[inline(always)]
+    fn slot_map_for(&self, destination: Destination) -> Option<SlotMap> {
+        (destination == Destination::Old || self.plan.describes_survivors()).then_some(self.slot_map)
+    }
+
+    #[cold]
+    fn leave_in_place(&mut self, object: Object, header: Header, cells: Range<usize>) -> Object {
+        if let Err(place) = Self::claim(self.memory, object, header, header.staying(true)) {
+            return place;
+        }
+        self.done.stayed.push(object);
+        self.scan(cells);
+        object
+    }
+
+    /// Pushes the slots among `cells` that refer to condemned objects, leaving most of a long run for later.
+    #[inline(always)]
+    fn scan(&mut self, cells: Range<usize>) {
+        let cells = Task::split(cells, |task| self.stack.push(task));
+        let (memory, plan, local) = (self.memory, &self.plan, &mut self.local);
+        push_chosen(&mut self.stack, cells.len(), |index| {
+            let slot = Slot(cells.start + index);
+            let child = memory.peek(slot);
+            let is_condemned = plan.is_condemned(child);
+            if !is_condemned {
+                plan.remember_other(local, slot, child);
+            }
+            (Task::single(slot.0, false), is_condemned)
+        });
+    }
+}

@@ -1,0 +1,345 @@
+//! The marker: sets a bit for every word of every object that it reaches, in a pause or beside the mutators.
+//!
+//! Invariants:
+//! 1. Every reference in a marked object is to a marked object, is on some stack or on offer, or lies on a card of the
+//!    overflow table. (A mutator's later stores are its barrier's business.)
+//! 2. Marking has no effect but bits, so it does no harm if two workers scan one object. There is no winner to pick.
+//!
+//! With a bit per word, live bytes are a popcount and dead space is a run of zeros, so neither needs the objects.
+
+use super::frontier::{Pipeline, is_near, push_chosen};
+use crate::ConfigError;
+use crate::barrier::{CardList, CardSet};
+use crate::collector::{Interrupted, Phase, Setup};
+use crate::memory::{Bitmap, Memory, Object, Slot, SlotMap, Span, low_bits, set_bits, with_popcount};
+use crate::sync::Ordering::Relaxed;
+use crate::workers::{Claims, Task, WorkPool, Worker};
+use std::ops::Range;
+
+const PIPELINE_DEPTH: usize = 16;
+/// A worker looks up from its work after this many tasks: to share, to give way, or to bound its stack.
+const TASKS_PER_CHECK: usize = if cfg!(loom) { 1 } else { 128 };
+
+/// What a policy decides about one marking. Each worker gets a copy, so keep it to a few words.
+pub trait Marking: Copy + Sync {
+    /// Whether `object` is to be marked and traced. Never true of null.
+    fn covers(&self, object: Object) -> bool;
+
+    /// An object with references has been marked.
+    #[inline(always)]
+    fn found(&self, _object: Object) {}
+
+    /// An object that occupies `words` has been marked, and it crosses a multiple of 64 words.
+    #[inline(always)]
+    fn found_crossing(&self, _words: Span) {}
+}
+
+/// Covers the objects that start in a range, which must not include null.
+impl Marking for (usize, usize) {
+    #[inline(always)]
+    fn covers(&self, object: Object) -> bool {
+        object.0.wrapping_sub(self.0) < self.1 - self.0
+    }
+}
+
+/// A mark bitmap, and the grey objects that wait between one phase and the next.
+pub struct Marker {
+    marks: Bitmap,
+    pool: WorkPool,
+    /// The most tasks that a concurrent worker keeps, and the cards to scan again for those that it drops.
+    overflow: Option<(usize, CardSet)>,
+}
+
+impl Marker {
+    /// A marker with a clear bitmap, whose stacks grow as needed.
+    pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
+        Ok(Self { marks: setup.word_bitmap()?, pool: WorkPool::default(), overflow: None })
+    }
+
+    /// Limits each worker's stack in concurrent phases to about `tasks`. Everything that those phases cover must be
+    /// in the slot map.
+    pub fn with_stack_limit(self, setup: &mut Setup, tasks: usize) -> Result<Self, ConfigError> {
+        Ok(Self { overflow: Some((tasks, CardSet::new(setup)?)), ..self })
+    }
+
+    /// The bitmap.
+    pub fn marks(&self) -> Bitmap {
+        self.marks
+    }
+
+    /// Leaves `objects` for the next call of [`Self::trace`]. Any thread may call it, at any time.
+    pub fn defer(&self, objects: impl IntoIterator<Item = Object>) {
+        self.pool.offer(objects.into_iter().map(|object| Task::single(object.0, false)).collect());
+    }
+
+    /// Marks all that the roots reach.
+    pub fn trace_roots<M: Marking>(&self, phase: &Phase, scope: M) {
+        self.trace_roots_and_cards(phase, scope, &CardList::default());
+    }
+
+    /// Marks all that the roots and the slots on `cards` reach.
+    pub fn trace_roots_and_cards<M: Marking>(&self, phase: &Phase, scope: M, cards: &CardList) {
+        let (roots, cards) = (phase.roots(), cards.claims());
+        let claims = Claims::new(0..roots.count(), 64);
+        let traced = self.trace_seeded(phase, scope, &|grey| {
+            if let Some(piece) = claims.claim() {
+                piece.for_each(|index| grey.push(roots.get(index)));
+                return true;
+            }
+            let slots = cards.claim(grey.memory).map(|batch| batch.flat_map(|card| card.slots()));
+            slots.map(|slots| slots.for_each(|slot| grey.push_slot(slot))).is_some()
+        });
+        traced.expect("a pause is never interrupted");
+    }
+
+    /// Marks all that the deferred objects reach. In a concurrent phase this gives way to pauses.
+    pub fn drain(&self, phase: &Phase, scope: impl Marking) -> Result<(), Interrupted> {
+        self.trace(phase, scope, Claims::new(0..0, 1), |_, _| ())
+    }
+
+    /// Like [`Self::drain`], and also marks from whatever `seed` pushes for each of `pieces`. A piece should take a
+    /// few microseconds, as no pause can begin in the middle of one.
+    pub fn trace<M: Marking>(
+        &self,
+        phase: &Phase,
+        scope: M,
+        pieces: Claims,
+        seed: impl Fn(&mut Grey<M>, Range<usize>) + Sync,
+    ) -> Result<(), Interrupted> {
+        self.trace_seeded(phase, scope, &|grey| pieces.claim().map(|piece| seed(grey, piece)).is_some())?;
+        while let Some((_, overflow)) = self.overflow.as_ref().filter(|(_, overflow)| overflow.take_changed()) {
+            phase.count("stack_overflows", 1);
+            let pieces = overflow.claims(phase.extent());
+            self.trace_seeded(phase, scope, &|grey| {
+                pieces.claim().map(|piece| overflow.drain(piece, |span| grey.push_marked_slots(span))).is_some()
+            })?;
+        }
+        Ok(())
+    }
+
+    fn trace_seeded<M: Marking>(&self, phase: &Phase, scope: M, seed: Seed<M>) -> Result<(), Interrupted> {
+        let (memory, slots, should_give_way) = (phase.memory(), phase.slots(), phase.should_give_way());
+        let is_shared = phase.workers() > 1 || phase.is_concurrent();
+        let overflow = self.overflow.as_ref().filter(|_| phase.is_concurrent());
+        loop {
+            let finished = phase.parallel(|worker| {
+                let grey = Grey { memory, slots, marks: self.marks, scope, stack: Vec::with_capacity(4096) };
+                let mut tracer = Tracer { grey, pipeline: Pipeline::new(), pool: &self.pool, overflow };
+                match is_shared {
+                    true => tracer.work::<true>(worker, seed, &should_give_way),
+                    false => tracer.work::<false>(worker, seed, &should_give_way),
+                }
+            });
+            if !finished.contains(&false) {
+                return Ok(());
+            }
+            phase.give_way()?;
+        }
+    }
+
+    /// In a pause: clears the weak handles whose targets `scope` covers but has not marked.
+    pub fn clear_weak(&self, phase: &Phase, scope: impl Marking) {
+        let is_dead = |target: Object| scope.covers(target) && !self.marks.get(target.0);
+        phase.roots().update_weak(|target| if is_dead(target) { Object::NULL } else { target });
+    }
+
+    /// Clears the marks of `span`. In a concurrent phase this gives way to pauses.
+    pub fn clear(&self, phase: &Phase, span: Span) -> Result<(), Interrupted> {
+        const PIECE_WORDS: usize = 1 << 20;
+        let marks = self.marks;
+        if !phase.is_concurrent() {
+            phase.for_each_piece(span, PIECE_WORDS, |piece| marks.clear(piece));
+            return Ok(());
+        }
+        Claims::new(span, PIECE_WORDS).iter().try_for_each(|piece| {
+            marks.clear(piece);
+            phase.give_way()
+        })
+    }
+
+    /// In a pause: forgets an unfinished marking, marks and all.
+    pub fn abandon(&self, phase: &Phase) {
+        self.pool.clear();
+        if let Some((_, overflow)) = &self.overflow {
+            overflow.clear(phase.extent());
+        }
+        self.clear(phase, phase.extent()).expect("a pause is never interrupted");
+    }
+}
+
+/// Pushes a little more, or returns false if there is no more.
+type Seed<'a, M> = &'a (dyn Fn(&mut Grey<M>) -> bool + Sync);
+
+/// One worker's objects that are known to be reachable but may not be marked yet.
+pub struct Grey<M> {
+    memory: Memory,
+    slots: SlotMap,
+    marks: Bitmap,
+    scope: M,
+    stack: Vec<Task>,
+}
+
+impl<M: Marking> Grey<M> {
+    /// Adds `object`, if it is covered and unmarked.
+    #[inline(always)]
+    pub fn push(&mut self, object: Object) {
+        if self.scope.covers(object) && !self.marks.get(object.0) {
+            self.stack.push(Task::single(object.0, false));
+        }
+    }
+
+    /// Adds the target of `slot`.
+    #[inline(always)]
+    pub fn push_slot(&mut self, slot: Slot) {
+        self.push(self.memory.load(slot));
+    }
+
+    /// Adds the targets of all slots that the slot map has in `span`.
+    #[inline]
+    pub fn push_slots(&mut self, span: Span) {
+        self.slots.for_each(span, |slot| self.push_slot(slot));
+    }
+
+    /// Like [`Self::push_slots`], but only for slots of marked objects.
+    #[inline]
+    pub fn push_marked_slots(&mut self, span: Span) {
+        for (index, mask) in Bitmap::words_of(2 * span.start..2 * span.end) {
+            for cell in set_bits(self.slots.mask(index) & mask & SlotMap::marked_cells(self.marks, index)) {
+                self.push_slot(Slot(index * 64 + cell));
+            }
+        }
+    }
+}
+
+struct Tracer<'a, M> {
+    grey: Grey<M>,
+    pipeline: Pipeline<Object, PIPELINE_DEPTH>,
+    pool: &'a WorkPool,
+    overflow: Option<&'a (usize, CardSet)>,
+}
+
+impl<M: Marking> Tracer<'_, M> {
+    /// Returns whether the marking is finished. If not, this worker's tasks are on offer.
+    fn work<const SHARED: bool>(&mut self, worker: &mut Worker, seed: Seed<M>, stop: &dyn Fn() -> bool) -> bool {
+        self.pool.join();
+        let mut is_seeding = true;
+        loop {
+            let is_dry = with_popcount(
+                #[inline(always)]
+                || self.step::<SHARED>(!is_seeding),
+            );
+            if stop() {
+                self.grey
+                    .stack
+                    .extend(std::iter::from_fn(|| self.pipeline.pop()).map(|object| Task::single(object.0, false)));
+                self.pool.offer(std::mem::take(&mut self.grey.stack));
+                self.pool.quit();
+                return false;
+            } else if !is_dry {
+                self.tend_stack(worker);
+            } else if is_seeding {
+                is_seeding = seed(&mut self.grey);
+            } else if let Some(batch) = self.pool.take(worker, stop) {
+                self.grey.stack.extend(batch);
+            } else {
+                return !stop();
+            }
+        }
+    }
+
+    /// Does a few tasks. Returns whether the stack is empty, and also the pipeline if `wholly`.
+    #[inline(always)]
+    fn step<const SHARED: bool>(&mut self, wholly: bool) -> bool {
+        let Grey { memory, marks, scope, .. } = self.grey;
+        for _ in 0..TASKS_PER_CHECK {
+            let object = match self.grey.stack.pop() {
+                Some(task) if task.is_near() => Object(task.position()),
+                Some(task) => {
+                    if let Some(cells) = task.as_run() {
+                        self.scan_long(cells);
+                        continue;
+                    }
+                    memory.prefetch(task.position());
+                    marks.prefetch(task.position());
+                    let Some(oldest) = self.pipeline.push(Object(task.position())) else { continue };
+                    oldest
+                }
+                None if !wholly => return true,
+                None => match self.pipeline.pop() {
+                    Some(oldest) => oldest,
+                    None => return true,
+                },
+            };
+            // A task may have waited through a pause that freed its object.
+            if !scope.covers(object) {
+                continue;
+            }
+            let Some(cells) = self.mark::<SHARED>(object) else { continue };
+            if cells.len() > Task::RUN_SLOTS {
+                self.scan_long(cells);
+                continue;
+            }
+            push_chosen(&mut self.grey.stack, cells.len(), |index| {
+                let child = memory.load(Slot(cells.start + index));
+                (Task::single(child.0, is_near(child, object)), scope.covers(child))
+            });
+        }
+        false
+    }
+
+    /// Marks `object` unless it is marked, and returns its reference cells if it has any.
+    #[inline(always)]
+    fn mark<const SHARED: bool>(&self, object: Object) -> Option<Range<usize>> {
+        let Grey { memory, marks, scope, .. } = &self.grey;
+        let (cell, shift) = (marks.cell(object.0 / 64), object.0 % 64);
+        let bits = cell.load(Relaxed);
+        if bits >> shift & 1 != 0 {
+            return None;
+        }
+        let (words, cells) = memory.shape(object, memory.header(object));
+        let set = |cell: &crate::sync::AtomicU64, bits: u64, more: u64| match SHARED {
+            true => _ = cell.fetch_or(more, Relaxed),
+            false => cell.store(bits | more, Relaxed),
+        };
+        if shift + words < 64 {
+            set(cell, bits, low_bits(words) << shift);
+        } else {
+            let (end, last) = (object.0 + words, marks.cell((object.0 + words) / 64));
+            set(cell, bits, u64::MAX << shift);
+            (object.0 / 64 + 1..end / 64).for_each(|index| marks.cell(index).store(u64::MAX, Relaxed));
+            set(last, if SHARED { 0 } else { last.load(Relaxed) }, low_bits(end % 64));
+            scope.found_crossing(object.0..end);
+        }
+        (!cells.is_empty()).then(|| {
+            scope.found(object);
+            cells
+        })
+    }
+
+    #[inline(never)]
+    fn scan_long(&mut self, cells: Range<usize>) {
+        let Grey { memory, scope, stack, .. } = &mut self.grey;
+        let cells = Task::split(cells, |task| stack.push(task));
+        push_chosen(stack, cells.len(), |index| {
+            let child = memory.load(Slot(cells.start + index));
+            (Task::single(child.0, false), scope.covers(child))
+        });
+    }
+
+    /// Shares the stack if another worker is hungry, and cuts it down if it is over the limit.
+    fn tend_stack(&mut self, worker: &mut Worker) {
+        if self.grey.stack.len() > 1 && self.pool.is_wanted() {
+            self.pool.share(worker, &mut self.grey.stack);
+        }
+        let Some((limit, overflow)) = self.overflow.filter(|(limit, _)| self.grey.stack.len() > *limit) else { return };
+        // A dropped object is marked first, so each overflow makes progress.
+        for task in self.grey.stack.split_off(limit / 2) {
+            let object = Object(task.position());
+            let cells = match Task::as_run(task).filter(|_| !task.is_near()) {
+                None if self.grey.scope.covers(object) => self.mark::<true>(object),
+                run => run,
+            };
+            cells.into_iter().for_each(|cells| overflow.insert(cells.start / 2..cells.end.div_ceil(2)));
+        }
+    }
+}

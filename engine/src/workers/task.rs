@@ -1,0 +1,55 @@
+//! One word of tracing work.
+//!
+//! ```text
+//!  63     62          33 32          0
+//! | near | run length   |  position   |
+//! ```
+
+use std::ops::Range;
+
+const LENGTH_SHIFT: u32 = 33;
+const LONGEST_RUN: usize = 1 << 29;
+const NEAR_SHIFT: u32 = 63;
+
+/// A single position (an object to mark, or a slot to update), or a run of slots to scan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Task(u64);
+
+impl Task {
+    /// A run is scanned whole up to this many slots, and halved above it.
+    pub const RUN_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
+
+    /// `is_near` says that the object concerned is probably in the cache already.
+    #[inline(always)]
+    pub fn single(position: usize, is_near: bool) -> Self {
+        Self(position as u64 | u64::from(is_near) << NEAR_SHIFT)
+    }
+
+    #[inline(always)]
+    pub fn is_near(self) -> bool {
+        self.0 >> NEAR_SHIFT != 0
+    }
+
+    #[inline(always)]
+    pub fn position(self) -> usize {
+        (self.0 & ((1 << LENGTH_SHIFT) - 1)) as usize
+    }
+
+    /// The slots of a run. The task must not be near.
+    #[inline(always)]
+    pub fn as_run(self) -> Option<Range<usize>> {
+        let length = (self.0 >> LENGTH_SHIFT) as usize;
+        (length != 0).then(|| self.position()..self.position() + length)
+    }
+
+    /// Splits a task off the end of `slots` again and again, and returns the short start that is left. The largest
+    /// tasks come first, so they lie deepest in a stack and are the ones given away.
+    pub fn split(mut slots: Range<usize>, mut push: impl FnMut(Self)) -> Range<usize> {
+        while slots.len() > Self::RUN_SLOTS {
+            let length = (slots.len() / 2).min(LONGEST_RUN);
+            slots.end -= length;
+            push(Self(slots.end as u64 | (length as u64) << LENGTH_SHIFT));
+        }
+        slots
+    }
+}
