@@ -176,7 +176,7 @@ impl Core {
     fn new(mut setup: Setup, policy: Arc<dyn Policy>) -> Result<Arc<Self>, ConfigError> {
         const TOUCH_WORDS: usize = 2 * os::HUGE_PAGE_BYTES / WORD_BYTES;
         let workers = setup.workers();
-        let Setup { config, storage, reserved, placement, committed, shifts, .. } = setup;
+        let Setup { config, storage, reserved, placement, committed, shifts, clock, .. } = setup;
         let reserved = reserved.expect("a policy reserves its heap");
         let seats = (Role::Worker, 0..workers.max(placement.cpus().len()));
         let gang = Gang::new(workers, &placement, seats, |pool| {
@@ -200,7 +200,7 @@ impl Core {
             gang,
             shifts,
             placement,
-            clock: Clock::start(),
+            clock,
             events: Mutex::default(),
             pauses: AtomicU64::new(0),
             config,

@@ -19,6 +19,16 @@ pub const MAX_HEAP_SIZE: Flag<Option<u64>> =
 pub const PARALLEL_GC_THREADS: Flag<Option<u64>> =
     Flag::derived("ParallelGCThreads", 1..=1024, "the CPUs up to 8, then 5 per 8", "Workers in a pause");
 
+/// How many threads work in a concurrent phase.
+pub const CONC_GC_THREADS: Flag<Option<u64>> =
+    Flag::derived("ConcGCThreads", 1..=1024, "about a quarter of ParallelGCThreads", "Workers in a concurrent phase");
+/// The limit on a concurrent marker's stack.
+pub const MARK_STACK_SIZE: Flag<u64> =
+    Flag::number("MarkStackSize", 2..=1 << 32, 4 << 20, "Entries that a concurrent worker's mark stack may hold");
+/// Whether an explicit collection only starts a cycle.
+pub const EXPLICIT_GC_INVOKES_CONCURRENT: Flag<bool> =
+    Flag::switch("ExplicitGCInvokesConcurrent", false, "An explicit collection starts a cycle instead of a full pause");
+
 const HEAP_SIZES: RangeInclusive<u64> = if cfg!(loom) { 0 } else { 1 << 20 }..=crate::memory::MAX_HEAP_BYTES;
 
 /// The value of an option.
@@ -263,6 +273,17 @@ impl Options {
     /// Whether the user set `flag`.
     pub fn is_given<T>(&self, flag: &Flag<T>) -> bool {
         self.given.contains_key(flag.0.name)
+    }
+
+    /// Fails if any of `unused` was set to other than its default, since it would have no effect `when`.
+    pub fn refuse_given(&self, unused: &[Declaration], when: &str) -> Result<(), ConfigError> {
+        let is_set = |option: &&Declaration| {
+            self.given.get(option.name).is_some_and(|value| Some(value) != option.default_value().as_ref())
+        };
+        match unused.iter().filter(is_set).map(|option| option.name).collect::<Vec<_>>().join(", ") {
+            names if names.is_empty() => Ok(()),
+            names => Err(ConfigError(format!("{names} would have no effect {when}"))),
+        }
     }
 
     /// The value given for `flag`, or else its default: the policy's own if it declared one.

@@ -128,6 +128,7 @@ impl CardTable {
                 listed[first..].iter_mut().for_each(|entry| entry.slots = slots_on(slots, entry.card as usize));
             }
             worker.count("cards", listed.len());
+            worker.count("cards_dirtied", listed.iter().filter(|entry| entry.is_dirty).count());
             listed
         });
         CardList(parts)

@@ -6,11 +6,13 @@
 mod card_set;
 mod cards;
 mod generational;
+mod mod_union;
 
 pub use card_set::CardSet;
 pub(crate) use cards::CardClaims;
 pub use cards::{CARD_WORDS, Card, CardList, CardTable};
 pub use generational::{CardBarrier, CardWatch};
+pub use mod_union::ModUnionTable;
 
 use crate::memory::{Memory, Object, Slot};
 use crate::sync::Ordering::{AcqRel, Acquire};

@@ -18,7 +18,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The cycle was abandoned, or the heap is closing: return without touching the heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ struct Bell {
     rung: Mutex<bool>,
     ringing: Condvar,
     suspended: AtomicBool,
+    worked_ns: AtomicU64,
 }
 
 /// Wakes, suspends and releases one background thread.
@@ -47,6 +48,11 @@ impl Alarm {
         if self.0.suspended.swap(suspended, Relaxed) && !suspended {
             self.ring();
         }
+    }
+
+    /// How long the thread has spent not waiting, up to its last wait.
+    pub fn worked(&self) -> Duration {
+        Duration::from_nanos(self.0.worked_ns.load(Relaxed))
     }
 
     fn wait(&self, limit: Duration) {
@@ -111,6 +117,8 @@ pub struct Background<'a> {
     gang: Gang,
     alarm: &'a Alarm,
     ticket: Cell<Ticket>,
+    /// When the last wait ended.
+    since: Cell<Instant>,
     /// How many interruptions there had been when the current call of `Policy::background` began.
     interruptions: Cell<u64>,
 }
@@ -124,8 +132,8 @@ impl<'a> Background<'a> {
             let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
                 core.placement.seat(Role::Background, seat);
                 let ticket = core.safepoint.enter().into();
-                Background { core: &core, gang, alarm: &core.shifts.tasks[task].2, ticket, interruptions: 0.into() }
-                    .serve(task);
+                let (alarm, since) = (&core.shifts.tasks[task].2, Instant::now().into());
+                Background { core: &core, gang, alarm, ticket, since, interruptions: 0.into() }.serve(task);
             });
             threads.push(thread.map_err(|error| ConfigError(format!("cannot start the {name} thread: {error}")))?);
             seat += workers;
@@ -194,8 +202,7 @@ impl<'a> Background<'a> {
     /// Returns once every mutator has flushed and refreshed its barrier. No thread waits for another, but a pause
     /// may pass meanwhile.
     pub fn handshake(&self) -> Result<(), Interrupted> {
-        self.ticket.set(self.core.safepoint.handshake(self.ticket.get()));
-        self.check()
+        self.wait(|ticket| self.core.safepoint.handshake(ticket))
     }
 
     /// The time on the clock of the heap's events.
@@ -208,11 +215,11 @@ impl<'a> Background<'a> {
     }
 
     pub(super) fn give_way(&self) -> Result<(), Interrupted> {
-        self.ticket.set(self.core.safepoint.pass(self.ticket.get()));
+        self.wait(|ticket| self.core.safepoint.pass(ticket))?;
         while self.alarm.0.suspended.load(Relaxed) {
             self.sleep(Duration::from_secs(1))?;
         }
-        self.check()
+        Ok(())
     }
 
     fn begin(&self, _name: &'static str) -> Result<(), Interrupted> {
@@ -224,9 +231,17 @@ impl<'a> Background<'a> {
     }
 
     fn away(&self, wait: impl FnOnce()) -> Result<(), Interrupted> {
-        self.core.safepoint.leave(self.ticket.get());
-        wait();
-        self.ticket.set(self.core.safepoint.enter());
+        self.wait(|ticket| {
+            self.core.safepoint.leave(ticket);
+            wait();
+            self.core.safepoint.enter()
+        })
+    }
+
+    fn wait(&self, renew: impl FnOnce(Ticket) -> Ticket) -> Result<(), Interrupted> {
+        self.alarm.0.worked_ns.fetch_add(self.since.get().elapsed().as_nanos() as u64, Relaxed);
+        self.ticket.set(renew(self.ticket.get()));
+        self.since.set(Instant::now());
         self.check()
     }
 

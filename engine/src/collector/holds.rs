@@ -7,6 +7,7 @@ struct State {
     before: Option<&'static str>,
     reached: bool,
     abandoned: bool,
+    sabotaged: Option<&'static str>,
 }
 
 /// A test's control over the background threads of one heap.
@@ -30,6 +31,15 @@ impl Holds {
     /// Waits until a thread is held, or the heap has failed. Call it from a safe region, as pauses may come first.
     pub fn wait_until_held(&self) {
         drop(self.changed.wait_until(self.state.lock(), |state| state.reached || state.abandoned));
+    }
+
+    /// Makes the policy skip its safeguard `name`, so that a test can see the verifier catch the result.
+    pub fn sabotage(&self, name: &'static str) {
+        self.change(|state| state.sabotaged = Some(name));
+    }
+
+    pub(super) fn is_sabotaged(&self, name: &str) -> bool {
+        self.state.lock().sabotaged == Some(name)
     }
 
     pub(super) fn applies_to(&self, name: &str) -> bool {

@@ -95,6 +95,15 @@ impl<'a> Pause<'a> {
         self.core.shifts.interrupt();
     }
 
+    /// Whether a test has asked for the safeguard `name` to be skipped. Never in a release build.
+    #[inline]
+    pub fn is_sabotaged(&self, _name: &str) -> bool {
+        #[cfg(debug_assertions)]
+        return self.core.shifts.holds.is_sabotaged(_name);
+        #[cfg(not(debug_assertions))]
+        false
+    }
+
     /// When the stop was requested, on the clock of the heap's events.
     pub fn start_ms(&self) -> f64 {
         self.start_ms

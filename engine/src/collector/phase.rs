@@ -26,6 +26,7 @@ pub struct Phase<'a> {
     workers: usize,
     setting: Setting<'a>,
     parts: RefCell<Vec<WorkerEvent>>,
+    waits_ms: RefCell<Vec<(f64, f64)>>,
 }
 
 impl<'a> Phase<'a> {
@@ -37,7 +38,8 @@ impl<'a> Phase<'a> {
         name: &'static str,
         body: impl FnOnce(&Phase) -> R,
     ) -> (R, PhaseEvent) {
-        let phase = Self { core, gang, workers, setting, parts: vec![WorkerEvent::default(); workers].into() };
+        let parts = vec![WorkerEvent::default(); workers].into();
+        let phase = Self { core, gang, workers, setting, parts, waits_ms: RefCell::default() };
         let start = Instant::now();
         let result = body(&phase);
         let ms = millis(start.elapsed());
@@ -45,7 +47,8 @@ impl<'a> Phase<'a> {
         // The leader works whenever it is not known to wait; a helper idles whenever it is not known to work.
         parts[0].work_ms = (ms - parts[0].steal_ms - parts[0].idle_ms).max(0.0);
         parts[1..].iter_mut().for_each(|part| part.idle_ms = (ms - part.work_ms - part.steal_ms).max(0.0));
-        (result, PhaseEvent { name: name.into(), start_ms: core.clock.ms_at(start), ms, workers: parts })
+        let (start_ms, waits_ms) = (core.clock.ms_at(start), phase.waits_ms.into_inner());
+        (result, PhaseEvent { name: name.into(), start_ms, ms, waits_ms, workers: parts })
     }
 
     /// The heap's words.
@@ -156,6 +159,7 @@ impl<'a> Phase<'a> {
         let start = Instant::now();
         let result = wait();
         self.add_idle(start.elapsed());
+        self.waits_ms.borrow_mut().push((self.core.clock.ms_at(start), self.core.clock.now_ms()));
         result
     }
 

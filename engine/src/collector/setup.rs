@@ -1,6 +1,7 @@
 //! The context in which a policy is made. It is the only source of memory and side tables.
 
 use super::{Alarm, Shifts};
+use crate::events::Clock;
 use crate::memory::{Bitmap, MAX_HEAP_BYTES, Memory, SlotMap, Span, Storage, WORD_BYTES};
 use crate::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options, PARALLEL_GC_THREADS, format_size};
 use crate::workers::Placement;
@@ -25,6 +26,7 @@ pub struct Setup {
     pub(crate) committed: Option<Vec<Span>>,
     pub(crate) placement: Placement,
     pub(crate) shifts: Shifts,
+    pub(crate) clock: Clock,
     initial_words: usize,
     max_words: usize,
 }
@@ -49,6 +51,7 @@ impl Setup {
             reserved: None,
             committed: None,
             shifts: Shifts::default(),
+            clock: Clock::start(),
             initial_words: initial as usize / WORD_BYTES,
             max_words: max as usize / WORD_BYTES,
         })
@@ -57,6 +60,11 @@ impl Setup {
     /// The options, to read and to [resolve](Options::resolve).
     pub fn options(&mut self) -> &mut Options {
         &mut self.config.options
+    }
+
+    /// The clock of the heap's events.
+    pub fn clock(&self) -> Clock {
+        self.clock
     }
 
     /// `InitialHeapSize`, in words.

@@ -152,6 +152,9 @@ pub struct PhaseEvent {
     pub start_ms: f64,
     /// How long it took.
     pub ms: f64,
+    /// For a concurrent phase: when each of its waits began and ended. It worked in between.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_ms: Vec<(f64, f64)>,
     /// By worker number. Worker 0 is the thread that leads the phase.
     pub workers: Vec<WorkerEvent>,
 }
@@ -177,17 +180,18 @@ pub fn millis(duration: Duration) -> f64 {
 
 /// The origin of a heap's event times.
 #[derive(Clone, Copy)]
-pub(crate) struct Clock(Instant);
+pub struct Clock(Instant);
 
 impl Clock {
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         Self(Instant::now())
     }
 
-    pub fn ms_at(self, instant: Instant) -> f64 {
+    pub(crate) fn ms_at(self, instant: Instant) -> f64 {
         millis(instant - self.0)
     }
 
+    /// The time now.
     pub fn now_ms(self) -> f64 {
         self.ms_at(Instant::now())
     }

@@ -25,6 +25,12 @@ pub trait Marking: Copy + Sync {
     /// Whether `object` is to be marked and traced. Never true of null.
     fn covers(&self, object: Object) -> bool;
 
+    /// Whether a covered `object` is to be left, unmarked, for the next marking.
+    #[inline(always)]
+    fn defers(&self, _object: Object) -> bool {
+        false
+    }
+
     /// An object with references has been marked.
     #[inline(always)]
     fn found(&self, _object: Object) {}
@@ -74,11 +80,17 @@ impl Marker {
 
     /// Marks all that the roots reach.
     pub fn trace_roots<M: Marking>(&self, phase: &Phase, scope: M) {
-        self.trace_roots_and_cards(phase, scope, &CardList::default());
+        self.trace_roots_and_cards(phase, scope, &CardList::default(), |_| false);
     }
 
-    /// Marks all that the roots and the slots on `cards` reach.
-    pub fn trace_roots_and_cards<M: Marking>(&self, phase: &Phase, scope: M, cards: &CardList) {
+    /// Marks all that is reachable from the roots, and from those targets of `cards` that are `wanted`.
+    pub fn trace_roots_and_cards<M: Marking>(
+        &self,
+        phase: &Phase,
+        scope: M,
+        cards: &CardList,
+        wanted: impl Fn(Object) -> bool + Sync,
+    ) {
         let (roots, cards) = (phase.roots(), cards.claims());
         let claims = Claims::new(0..roots.count(), 64);
         let traced = self.trace_seeded(phase, scope, &|grey| {
@@ -86,8 +98,11 @@ impl Marker {
                 piece.for_each(|index| grey.push(roots.get(index)));
                 return true;
             }
-            let slots = cards.claim(grey.memory).map(|batch| batch.flat_map(|card| card.slots()));
-            slots.map(|slots| slots.for_each(|slot| grey.push_slot(slot))).is_some()
+            let memory = grey.memory;
+            let Some(batch) = cards.claim(memory) else { return false };
+            let targets = batch.flat_map(|card| card.slots()).map(|slot| memory.peek(slot));
+            targets.filter(|&target| wanted(target)).for_each(|target| grey.push(target));
+            true
         });
         traced.expect("a pause is never interrupted");
     }
@@ -122,15 +137,19 @@ impl Marker {
         let is_shared = phase.workers() > 1 || phase.is_concurrent();
         let overflow = self.overflow.as_ref().filter(|_| phase.is_concurrent());
         loop {
-            let finished = phase.parallel(|worker| {
+            let parts = phase.parallel(|worker| {
                 let grey = Grey { memory, slots, marks: self.marks, scope, stack: Vec::with_capacity(4096) };
-                let mut tracer = Tracer { grey, pipeline: Pipeline::new(), pool: &self.pool, overflow };
-                match is_shared {
+                let mut tracer =
+                    Tracer { grey, pipeline: Pipeline::new(), deferred: Vec::new(), pool: &self.pool, overflow };
+                let is_finished = match is_shared {
                     true => tracer.work::<true>(worker, seed, &should_give_way),
                     false => tracer.work::<false>(worker, seed, &should_give_way),
-                }
+                };
+                (is_finished, tracer.deferred)
             });
-            if !finished.contains(&false) {
+            let is_finished = parts.iter().all(|(is_finished, _)| *is_finished);
+            parts.into_iter().for_each(|(_, deferred)| self.pool.offer(deferred));
+            if is_finished {
                 return Ok(());
             }
             phase.give_way()?;
@@ -214,6 +233,7 @@ impl<M: Marking> Grey<M> {
 struct Tracer<'a, M> {
     grey: Grey<M>,
     pipeline: Pipeline<Object, PIPELINE_DEPTH>,
+    deferred: Vec<Task>,
     pool: &'a WorkPool,
     overflow: Option<&'a (usize, CardSet)>,
 }
@@ -257,6 +277,10 @@ impl<M: Marking> Tracer<'_, M> {
                 Some(task) => {
                     if let Some(cells) = task.as_run() {
                         self.scan_long(cells);
+                        continue;
+                    }
+                    if scope.defers(Object(task.position())) {
+                        self.deferred.push(task);
                         continue;
                     }
                     memory.prefetch(task.position());

@@ -91,6 +91,20 @@ pub trait DeadSpaceRule {
     fn choose(&mut self, old: &Occupancy, must_free_all: Option<&'static str>) -> DensePrefix;
 }
 
+/// For an old generation that cannot leave dead space behind.
+#[derive(Clone, Copy, Debug)]
+pub struct NoDeadSpace;
+
+impl DeadSpaceRule for NoDeadSpace {
+    fn region_words(&self) -> usize {
+        8 * CHUNK_WORDS
+    }
+
+    fn choose(&mut self, old: &Occupancy, _: Option<&'static str>) -> DensePrefix {
+        DensePrefix::maximum_compaction("off", old)
+    }
+}
+
 /// Serial Old's rule: keeps dead space up to a share of the capacity, except in every n-th collection.
 #[derive(Clone, Copy, Debug)]
 pub struct SerialOld {

@@ -19,7 +19,7 @@ mod tenuring;
 mod young;
 
 pub use average::Average;
-pub use dead_space::{DeadSpaceRule, DensePrefix, MARK_SWEEP_DEAD_RATIO, Occupancy, SerialOld};
+pub use dead_space::{DeadSpaceRule, DensePrefix, MARK_SWEEP_DEAD_RATIO, NoDeadSpace, Occupancy, SerialOld};
 pub use guarantee::{PromotionGuarantee, Verdict};
 pub use old::OldGeneration;
 pub use scavenge::Scavenged;
