@@ -16,3 +16,9 @@ pub fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> O
     let likeness = |choice: &str| strsim::normalized_damerau_levenshtein(&typed, &choice.to_lowercase());
     choices.into_iter().min_by(|a, b| likeness(b).total_cmp(&likeness(a)))
 }
+
+/// The message of a caught panic.
+pub fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    text.unwrap_or("a panic without a message")
+}

@@ -46,6 +46,14 @@ impl HeapConfig {
     pub fn with_options(options: Options) -> Self {
         Self { options, cpus: os::allowed_cpus().to_vec(), mutators: 1, verify: false, stress_bytes: None }
     }
+
+    /// Asks `P` whether it accepts this configuration, without touching the heap or starting a thread. Returns the
+    /// options with the values that it derived.
+    pub fn check<P: Policy>(&self) -> Result<Options, ConfigError> {
+        let mut setup = Setup::new(self.clone())?;
+        drop(P::new(&mut setup)?);
+        Ok(setup.config.options)
+    }
 }
 
 /// The part of a heap that does not depend on its barrier.
@@ -75,8 +83,7 @@ pub(crate) struct Core {
 impl Core {
     /// Records that a collector panicked. The heap may be half collected, so nothing may use it again.
     pub fn fail(&self, panic: &(dyn Any + Send)) {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        self.failure.get_or_init(|| text.unwrap_or("a collector panicked").to_owned());
+        self.failure.get_or_init(|| crate::panic_text(panic).to_owned());
     }
 
     pub fn failure(&self) -> Option<&str> {
@@ -153,6 +160,13 @@ impl<B> Heap<B> {
     /// mutator unwinds at its next safepoint.
     pub fn failure(&self) -> Option<&str> {
         self.core.failure()
+    }
+
+    /// Gives up on the program: `reason` becomes the [failure](Self::failure), unless there is one already, and every
+    /// mutator unwinds at its next poll.
+    pub fn cancel(&self, reason: &str) {
+        self.core.failure.get_or_init(|| reason.to_owned());
+        self.core.safepoint.nudge();
     }
 
     /// Lets a test steer the background threads.

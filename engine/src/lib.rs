@@ -24,5 +24,5 @@ pub mod trace;
 pub mod verify;
 pub mod workers;
 
-pub use error::{ConfigError, OutOfMemory, nearest};
+pub use error::{ConfigError, OutOfMemory, nearest, panic_text};
 pub use heap::{Heap, HeapConfig};

@@ -52,6 +52,12 @@ pub fn allowed_cpus() -> &'static [usize] {
     ALLOWED.get_or_init(|| core_affinity::get_core_ids().map_or(vec![0], |ids| ids.iter().map(|cpu| cpu.id).collect()))
 }
 
+/// The whole CPUs that a control group's quota is worth, if that is fewer than the calling thread may use.
+pub fn cpu_quota() -> Option<usize> {
+    let usable = std::thread::available_parallelism().ok()?.get();
+    (usable < core_affinity::get_core_ids()?.len()).then_some(usable)
+}
+
 /// Keeps the calling thread on `cpus`, and returns the CPU that the kernel then says it is pinned to, if only one.
 pub(crate) fn confine_thread(cpus: &[usize]) -> Option<usize> {
     #[cfg(target_os = "linux")]

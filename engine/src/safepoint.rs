@@ -80,6 +80,12 @@ impl Safepoint {
         self.enter_locked(self.leave_locked(ticket))
     }
 
+    /// Makes every running thread pass at its next poll, and waits for none.
+    pub fn nudge(&self) {
+        let _state = self.state.lock();
+        self.requests.fetch_add(1, Relaxed);
+    }
+
     /// Stops all other threads. If one of them asked first, waits through its pause and returns a new ticket instead.
     pub fn stop(&self, ticket: Ticket) -> Result<(), Ticket> {
         let mut state = self.leave_locked(ticket);
