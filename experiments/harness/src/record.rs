@@ -46,6 +46,9 @@ pub struct RunRecord {
     /// The CPUs that the run had.
     #[serde(default)]
     pub cpu_list: Vec<usize>,
+    /// The whole CPUs that a control group's quota is worth, if that is fewer than the process may use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_quota: Option<usize>,
     /// Where each thread ran.
     #[serde(default)]
     pub threads: Vec<ThreadPlacement>,

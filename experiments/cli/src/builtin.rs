@@ -1,0 +1,28 @@
+//! The one place that names the built-in policies and workloads.
+
+use gclab_harness::{Policies, PolicySpec, Registry, RegistryBuilder, Workloads};
+use gclab_parallel::Parallel;
+use gclab_serial::Serial;
+use gclab_workloads::{Cache, Fragment, GcBench, Graph, List, Pipeline, Splay};
+
+/// The built-in policies and workloads, to which a crate can add its own.
+pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
+    Registry::builder()
+        .policy::<Serial>(
+            PolicySpec::new("serial", "Copying young generation and mark-compact, on one thread")
+                .selected_by(&["-XX:+UseSerialGC"]),
+        )
+        .policy::<Parallel>(
+            PolicySpec::new("parallel", "Parallel scavenge and Parallel Old")
+                .selected_by(&["-XX:+UseParallelGC"])
+                .implying(&["-XX:+UseParallelOldGC"]),
+        )
+        .default_policy("parallel")
+        .workload::<GcBench>()
+        .workload::<Splay>()
+        .workload::<Graph>()
+        .workload::<Cache>()
+        .workload::<Fragment>()
+        .workload::<List>()
+        .workload::<Pipeline>()
+}

@@ -1,0 +1,61 @@
+//! The `gclab` command line as a library, so that a crate with policies or workloads of its own gets every command.
+//!
+//! ```no_run
+//! # use gclab::engine::collector::Policy;
+//! # fn example<Mine: Policy, Churn: gclab::workloads::Workload>() -> std::process::ExitCode {
+//! let mine = gclab::PolicySpec::new("mine", "My collector");
+//! gclab::main(gclab::builtin().policy::<Mine>(mine).workload::<Churn>())
+//! # }
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod builtin;
+mod error;
+mod list;
+mod run;
+
+pub use builtin::builtin;
+pub use gclab_harness::{PolicySpec, Registry};
+pub use {gclab_engine as engine, gclab_harness as harness, gclab_workloads as workloads};
+
+use clap::{CommandFactory, Parser};
+use error::Error;
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Runs real garbage collectors on real memory and pinned threads.
+#[derive(Parser)]
+#[command(name = "gclab", version)]
+enum Command {
+    /// Run one workload on one policy
+    Run(run::Arguments),
+    /// Show the workloads and policies, or the keys or options of one
+    List(list::Arguments),
+}
+
+/// Runs the command that the process was started with, and returns its exit status.
+pub fn main(registry: impl Into<Registry>) -> ExitCode {
+    ExitCode::from(execute(&registry.into(), std::env::args_os().skip(1), &mut std::io::stdout()))
+}
+
+/// Runs the command that `words` spell, as typed after `gclab`, and returns its exit status. Results go to `out`,
+/// and errors to standard error.
+pub fn execute(registry: &Registry, words: impl IntoIterator<Item: Into<OsString>>, out: &mut dyn Write) -> u8 {
+    let words = arguments::wrap_hotspot_flags(&Command::command(), words.into_iter().map(Into::into).collect());
+    let command = match Command::try_parse_from(std::iter::once("gclab".into()).chain(words)) {
+        Ok(command) => command,
+        Err(message) => {
+            // There is nowhere left to report a failure to print.
+            let _ = message.print();
+            return message.exit_code() as u8;
+        }
+    };
+    let result = match command {
+        Command::Run(arguments) => run::run(registry, &arguments, out),
+        Command::List(arguments) => list::list(registry, &arguments, out),
+    };
+    result.map_or_else(Error::report, |()| 0)
+}

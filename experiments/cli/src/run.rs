@@ -1,0 +1,101 @@
+//! `gclab run`: one run, as a summary or as a JSON line.
+
+use crate::Error;
+use crate::arguments::RunArguments;
+use gclab_engine::events::Collection;
+use gclab_engine::options::{Value, format_size};
+use gclab_harness::Registry;
+use gclab_harness::record::{Measurements, RunRecord, Status};
+use gclab_workloads::expected;
+use std::io::{self, Write};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    run: RunArguments,
+    /// Print the run record as one JSON line
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) -> Result<(), Error> {
+    let record = registry.resolve(&arguments.run.request())?.execute()?;
+    if arguments.json {
+        writeln!(out, "{}", serde_json::to_string(&record).map_err(io::Error::from)?)?;
+    } else if let Some(measured) = &record.measured {
+        summarise(&record, measured, out)?;
+    }
+    match record.error {
+        None => Ok(()),
+        Some(cause) if record.status == Status::OutOfMemory => Err(Error::OutOfMemory(cause)),
+        Some(cause) => Err(Error::Other(cause)),
+    }
+}
+
+fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -> io::Result<()> {
+    let mut row = |label: &str, text: String| writeln!(out, "{label:<12} {text}");
+    let keys = record.params.iter().map(|(key, value)| format!(" {key}={value}"));
+    row("workload", record.workload.clone() + &keys.collect::<String>())?;
+    row("policy", describe_policy(record))?;
+    let crowding = if record.oversubscribed { ", oversubscribed" } else { "" };
+    row("cpus", format!("{} {:?}{crowding}", record.cpus, record.cpu_list))?;
+    let is_known = expected::checksum(&record.workload, &record.params).is_some();
+    row("checksum", format!("{}{}", measured.checksum, if is_known { ", as on HotSpot" } else { "" }))?;
+
+    let &Measurements { wall_ms, cpu_ms, pause_count, pause_total_ms: total, .. } = measured;
+    row("time", format!("{wall_ms:.1} ms elapsed, {cpu_ms:.1} ms of CPU"))?;
+    row("pauses", format!("{pause_count} in {total:.1} ms, {:.1}% of the time", 100.0 * total / wall_ms))?;
+    if pause_count > 0 {
+        let &Measurements { pause_p50_ms: p50, pause_p99_ms: p99, pause_max_ms: max, .. } = measured;
+        row("", format!("median {p50:.2} ms, p99 {p99:.2} ms, longest {max:.2} ms"))?;
+        row("collections", describe_counts(measured))?;
+        row("phases", describe_phases(&measured.collections))?;
+    }
+    if let Some(times) = &measured.fullgc_ms {
+        row("timed full", join(times.iter().map(|ms| format!("{ms:.2} ms"))))?;
+        row("", describe_phases(&measured.fullgc_collections))?;
+    }
+    if let Some(latency) = &measured.latency_ms {
+        row("latency", join(["p50", "p99", "p99.9", "max"].map(|key| format!("{key} {:.3} ms", latency[key]))))?;
+    }
+    measured.peak_rss_mb.map_or(Ok(()), |peak| row("memory", format!("{peak} MiB resident at the peak")))
+}
+
+fn describe_policy(record: &RunRecord) -> String {
+    let shown = [("heap", "MaxHeapSize"), ("young", "MaxNewSize"), ("GC threads", "ParallelGCThreads")];
+    let values = shown.into_iter().filter_map(|(label, option)| match record.options.get(option)? {
+        Value::Number(bytes) if option.ends_with("Size") => Some(format!("{label} {}", format_size(*bytes))),
+        Value::Number(count) => Some(format!("{label} {count}")),
+        _ => None,
+    });
+    format!("{}: {}", record.policy, join(values))
+}
+
+fn describe_counts(measured: &Measurements) -> String {
+    let counts = [
+        ("young", measured.young_count),
+        ("mixed", measured.mixed_count),
+        ("full", measured.full_count),
+        ("concurrent cycles", measured.concurrent_cycles),
+        ("promotion failures", measured.promotion_failures),
+        ("concurrent mode failures", measured.concurrent_mode_failures),
+        ("evacuation failures", measured.evacuation_failures),
+    ];
+    join(counts.into_iter().filter(|(_, count)| *count > 0).map(|(label, count)| format!("{label} {count}")))
+}
+
+/// The total time of each phase, in the order that they first ran.
+fn describe_phases(collections: &[Collection]) -> String {
+    let mut totals: Vec<(&str, f64)> = Vec::new();
+    for phase in collections.iter().flat_map(|collection| &collection.phases) {
+        match totals.iter_mut().find(|(name, _)| *name == phase.name) {
+            Some((_, total)) => *total += phase.ms,
+            None => totals.push((&phase.name, phase.ms)),
+        }
+    }
+    join(totals.iter().map(|(name, ms)| format!("{name} {ms:.1} ms")))
+}
+
+fn join(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,85 @@
+//! A run: as asked for, and as resolved.
+//!
+//! Invariant: a [`Run`] has passed every check that needs no heap, its policy's own included.
+
+use crate::record::{RunRecord, Status};
+use crate::{Cpus, RegisteredPolicy, Registry};
+use gclab_engine::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options};
+use gclab_engine::{ConfigError, HeapConfig, os};
+use gclab_workloads::{Description, Params};
+
+/// A run in the user's words.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RunRequest {
+    /// The workload's name.
+    pub workload: String,
+    /// Its `key=value` words.
+    pub keys: Vec<String>,
+    /// The policy's name. Without one, the flags choose, or else the registry's default holds.
+    pub policy: Option<String>,
+    /// HotSpot's flags, and `--heap=SIZE`, `--young=SIZE` and `--gc-threads=N`.
+    pub flags: Vec<String>,
+    /// The CPUs to use.
+    pub cpus: Cpus,
+    /// Check the heap around every collection.
+    pub verify: bool,
+    /// Collect whenever this many bytes have been allocated.
+    pub stress_bytes: Option<u64>,
+}
+
+/// A run that is ready to execute.
+pub struct Run<'r> {
+    /// Its workload.
+    pub workload: &'r Description,
+    /// The value of each of the workload's keys.
+    pub params: Params,
+    /// Its policy.
+    pub policy: &'r RegisteredPolicy,
+    /// The policy's options, with the values that it derives.
+    pub options: Options,
+    /// Its heap's configuration.
+    pub config: HeapConfig,
+}
+
+impl Registry {
+    /// Checks a request and fills in its defaults. This is cheap: it touches no heap and starts no thread.
+    pub fn resolve(&self, request: &RunRequest) -> Result<Run<'_>, ConfigError> {
+        let workload = self.workload(&request.workload)?;
+        let params = workload.params(&request.keys)?;
+        let (policy, mut options) = self.configure(request.policy.as_deref(), &request.flags)?;
+        if !options.is_given(&MAX_HEAP_SIZE) {
+            let bytes = workload.recommended_heap(&params).max(options.get(&INITIAL_HEAP_SIZE).unwrap_or(0));
+            options.set(MAX_HEAP_SIZE.0.name, &bytes.to_string())?;
+        }
+        let RunRequest { verify, stress_bytes, .. } = *request;
+        let config =
+            HeapConfig { options, cpus: request.cpus.ids()?, mutators: params.threads(), verify, stress_bytes };
+        Ok(Run { workload, params, policy, options: (policy.check)(&config)?, config })
+    }
+}
+
+impl Run<'_> {
+    /// Makes the heap and runs the workload, in this process. A run that fails is a record too; the error is for a
+    /// heap that the machine cannot provide.
+    pub fn execute(&self) -> Result<RunRecord, ConfigError> {
+        (self.policy.execute)(self)
+    }
+
+    /// A record of this run that has no measurements.
+    pub fn record(&self, status: Status, error: Option<String>) -> RunRecord {
+        RunRecord {
+            workload: self.workload.name.into(),
+            params: self.params.values().clone(),
+            policy: self.policy.spec.name.into(),
+            cpus: self.config.cpus.len(),
+            status,
+            error,
+            options: self.options.values(),
+            cpu_list: self.config.cpus.clone(),
+            cpu_quota: os::cpu_quota(),
+            threads: Vec::new(),
+            oversubscribed: false,
+            measured: None,
+        }
+    }
+}
