@@ -85,7 +85,7 @@ impl CardTable {
         unsafe { self.0.address(cards.start).write_bytes(state as u8, cards.len()) }
     }
 
-    /// Calls `visit` for each of `cards` that is not clean. Nothing else may write those cards meanwhile, as they are
+    /// Calls `visit` for each of `cards` that is not clean. No other thread may write those cards meanwhile, as they are
     /// read many at a time.
     #[inline(always)]
     pub(crate) fn for_each_marked(self, cards: Range<usize>, mut visit: impl FnMut(usize)) {
@@ -183,6 +183,11 @@ impl CardList {
     /// How many cards there are.
     pub fn count(&self) -> usize {
         self.0.iter().map(Vec::len).sum()
+    }
+
+    /// How many of them were dirty.
+    pub fn dirty_count(&self) -> usize {
+        self.0.iter().flatten().filter(|card| card.is_dirty).count()
     }
 
     /// Divides the list among workers.

@@ -7,12 +7,20 @@ mod card_set;
 mod cards;
 mod generational;
 mod mod_union;
+mod refinement;
+mod regional;
+mod remembered;
+mod satb;
 
 pub use card_set::CardSet;
 pub(crate) use cards::CardClaims;
 pub use cards::{CARD_WORDS, Card, CardList, CardTable};
 pub use generational::{CardBarrier, CardWatch};
 pub use mod_union::ModUnionTable;
+pub use refinement::DualCards;
+pub use regional::RegionBarrier;
+pub use remembered::RememberedSets;
+pub use satb::{SatbBuffer, Snapshot};
 
 use crate::memory::{Memory, Object, Slot};
 use crate::sync::Ordering::{AcqRel, Acquire};

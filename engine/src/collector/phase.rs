@@ -127,6 +127,21 @@ impl<'a> Phase<'a> {
         self.parallel(|_| pieces.iter().for_each(&job));
     }
 
+    /// Calls `job` for each of `items`, spread over the workers, and gives way to pauses between items.
+    pub fn for_each_giving_way<T: Sync>(&self, items: &[T], job: impl Fn(&T) + Sync) -> Result<(), Interrupted> {
+        let (claims, should_give_way) = (Claims::new(0..items.len(), 1), self.should_give_way());
+        let is_finished = |_: &mut Worker| {
+            claims.iter().all(|item| {
+                job(&items[item.start]);
+                !should_give_way()
+            })
+        };
+        while !items.is_empty() && self.parallel(is_finished).contains(&false) {
+            self.give_way()?;
+        }
+        Ok(())
+    }
+
     /// Declares `span` free. Under `--verify` it is poisoned, so that a stale reference cannot pass for a live one.
     pub fn poison(&self, span: Span) {
         if self.core.config.verify && !span.is_empty() {

@@ -83,6 +83,8 @@ pub enum Incident {
     EvacuationFailure,
     /// The old generation had to be collected before the running cycle was done.
     ConcurrentModeFailure,
+    /// A pause was longer than its goal. The decision `prediction` says why.
+    PauseGoalMissed,
     /// An explicit collection cut the running cycle short.
     ConcurrentModeInterrupted,
 }

@@ -15,6 +15,7 @@ use crate::mutator::Roots;
 use crate::sync::Ordering::Relaxed;
 use crate::workers::{Claims, Task, WorkPool, Worker};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 /// Objects up to this size take the fast path; they have fewer than 64 references.
 const SMALL_WORDS: usize = 32;
@@ -64,7 +65,7 @@ pub trait Evacuation: Copy + Sync {
     fn remember_other(&self, _local: &mut Self::Local, _slot: Slot, _target: Object) {}
 
     /// Whether a condemned object that is larger than any buffer must be left where it is if it is reachable.
-    fn is_pinned(&self, _object: Object) -> bool {
+    fn is_pinned(&self, _object: Object, _words: usize) -> bool {
         false
     }
 
@@ -90,6 +91,8 @@ pub struct Evacuated<L> {
     pub overflowed: bool,
     /// The reachable objects that did not move: pinned ones, and those for which there was no room.
     pub stayed: Vec<Object>,
+    /// The time that workers spent finding the slots on cards, added up.
+    pub card_time: Duration,
     /// The private state of each worker that took part.
     pub locals: Vec<L>,
 }
@@ -108,6 +111,7 @@ pub fn evacuate<E: Evacuation>(phase: &Phase, plan: E, cards: &CardList, slots: 
     for part in parts {
         all.survivor_words.iter_mut().zip(part.survivor_words).for_each(|(sum, words)| *sum += words);
         all.promoted_words += part.promoted_words;
+        all.card_time += part.card_time;
         all.overflowed |= part.overflowed;
         all.stayed.extend(part.stayed);
         all.locals.extend(part.locals);
@@ -201,6 +205,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
     #[inline(never)]
     fn push_cards(&mut self, cards: &CardClaims) -> bool {
         let Some(batch) = cards.claim(self.memory) else { return false };
+        let start = Instant::now();
         with_popcount(
             #[inline(always)]
             || {
@@ -221,6 +226,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         );
         // The stack is popped from its top, and address order suits the hardware's prefetcher.
         self.stack.reverse();
+        self.done.card_time += start.elapsed();
         true
     }
 
@@ -395,7 +401,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         let (index, usual) = (destination as usize, self.plan.buffer_words(destination));
         let free = self.buffers[index].end - self.buffers[index].top;
         if words > free {
-            if self.is_full[index] || self.plan.is_pinned(object) {
+            if self.is_full[index] || self.plan.is_pinned(object, words) {
                 return None;
             } else if words > usual || (words > usual / RETIRE_FRACTION && free > usual / RETIRE_FRACTION) {
                 return Some((Object(self.plan.buffer(&mut self.local, destination, words, words)?.start), false));

@@ -15,6 +15,7 @@ use crate::memory::{Bitmap, Memory, Object, Slot, SlotMap, Span, low_bits, set_b
 use crate::sync::Ordering::Relaxed;
 use crate::workers::{Claims, Task, WorkPool, Worker};
 use std::ops::Range;
+use std::sync::Arc;
 
 const PIPELINE_DEPTH: usize = 16;
 /// A worker looks up from its work after this many tasks: to share, to give way, or to bound its stack.
@@ -51,15 +52,26 @@ impl Marking for (usize, usize) {
 /// A mark bitmap, and the grey objects that wait between one phase and the next.
 pub struct Marker {
     marks: Bitmap,
-    pool: WorkPool,
+    pool: Arc<WorkPool>,
     /// The most tasks that a concurrent worker keeps, and the cards to scan again for those that it drops.
     overflow: Option<(usize, CardSet)>,
+}
+
+/// Takes objects for a [`Marker`], whether or not it is running.
+#[derive(Clone)]
+pub struct Inbox(Arc<WorkPool>);
+
+impl Inbox {
+    /// Defers `objects`, which the marker will mark and trace if its scope then covers them.
+    pub fn send(&self, objects: impl IntoIterator<Item = Object>) {
+        self.0.offer(objects.into_iter().map(|object| Task::single(object.0, false)).collect());
+    }
 }
 
 impl Marker {
     /// A marker with a clear bitmap, whose stacks grow as needed.
     pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
-        Ok(Self { marks: setup.word_bitmap()?, pool: WorkPool::default(), overflow: None })
+        Ok(Self { marks: setup.word_bitmap()?, pool: Arc::default(), overflow: None })
     }
 
     /// Limits each worker's stack in concurrent phases to about `tasks`. Everything that those phases cover must be
@@ -73,9 +85,9 @@ impl Marker {
         self.marks
     }
 
-    /// Leaves `objects` for the next call of [`Self::trace`]. Any thread may call it, at any time.
-    pub fn defer(&self, objects: impl IntoIterator<Item = Object>) {
-        self.pool.offer(objects.into_iter().map(|object| Task::single(object.0, false)).collect());
+    /// A way to hand this marker objects from any thread.
+    pub fn inbox(&self) -> Inbox {
+        Inbox(Arc::clone(&self.pool))
     }
 
     /// Marks all that the roots reach.
@@ -165,15 +177,8 @@ impl Marker {
     /// Clears the marks of `span`. In a concurrent phase this gives way to pauses.
     pub fn clear(&self, phase: &Phase, span: Span) -> Result<(), Interrupted> {
         const PIECE_WORDS: usize = 1 << 20;
-        let marks = self.marks;
-        if !phase.is_concurrent() {
-            phase.for_each_piece(span, PIECE_WORDS, |piece| marks.clear(piece));
-            return Ok(());
-        }
-        Claims::new(span, PIECE_WORDS).iter().try_for_each(|piece| {
-            marks.clear(piece);
-            phase.give_way()
-        })
+        let pieces: Vec<Span> = Claims::new(span, PIECE_WORDS).collect();
+        phase.for_each_giving_way(&pieces, |piece| self.marks.clear(piece.clone()))
     }
 
     /// In a pause: forgets an unfinished marking, marks and all.

@@ -12,5 +12,5 @@ mod slide;
 
 pub use compact::Compactor;
 pub use copy::{Destination, Evacuated, Evacuation, evacuate};
-pub use mark::{Grey, Marker, Marking};
+pub use mark::{Grey, Inbox, Marker, Marking};
 pub use plan::{CHUNK_WORDS, Plan};

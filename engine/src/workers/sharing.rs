@@ -37,6 +37,15 @@ impl Claims {
     }
 }
 
+/// All the pieces, for one thread.
+impl Iterator for Claims {
+    type Item = Range<usize>;
+
+    fn next(&mut self) -> Option<Range<usize>> {
+        self.claim()
+    }
+}
+
 #[cfg(not(loom))]
 type Offers = crossbeam::queue::SegQueue<Vec<Task>>;
 

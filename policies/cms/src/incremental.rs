@@ -125,8 +125,8 @@ impl Window {
             (progress.opened_ms, progress.is_fresh) = (Some(self.clock.now_ms()), true);
             alarm.suspend(false);
             alarm.ring();
-        } else if progress.opened_ms.is_none() || (progress.closed_ms.is_none() && top > progress.span.end) {
-            progress.closed_ms = progress.opened_ms.map(|_| self.clock.now_ms());
+        } else if progress.opened_ms.is_some() && progress.closed_ms.is_none() && top > progress.span.end {
+            progress.closed_ms = Some(self.clock.now_ms());
             alarm.suspend(true);
         }
     }

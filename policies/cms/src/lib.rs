@@ -99,7 +99,7 @@ impl Collector {
         if let Some(window) = &self.window {
             let worked_ms = millis(self.alarm.worked());
             pause.decide("window", &window.plan(&state.statistics, &outlook, worked_ms, self.young.eden.free()));
-            self.steer_window();
+            self.alarm.suspend(true);
         } else if state.stage == Stage::Idle {
             let verdict = self.settings.trigger.judge(&state.statistics, &outlook);
             pause.decide("trigger", &verdict);
@@ -116,13 +116,6 @@ impl Collector {
         trigger::Outlook::new(statistics, capacity, free, young_capacity, self.settings.safety_share)
     }
 
-    /// In incremental mode, lets the background thread run exactly while eden's top is inside the window.
-    fn steer_window(&self) {
-        if let Some(window) = &self.window {
-            window.follow(&self.young.eden, &self.alarm);
-        }
-    }
-
     fn allocate(&self, request: Request) -> Option<Grant> {
         if self.young.is_pretenured(request.words) {
             return self.allocate_old(request);
@@ -131,7 +124,7 @@ impl Collector {
         if matches!(&grant, Grant::Nursery(span) if span.contains(&self.wake_at.load(Relaxed))) {
             self.alarm.ring();
         }
-        self.steer_window();
+        self.window.iter().for_each(|window| window.follow(&self.young.eden, &self.alarm));
         Some(grant)
     }
 
