@@ -4,6 +4,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
 use gclab_engine::options::parse_size;
+use gclab_engine::os::Spread;
 use gclab_harness::{Cpus, RunRequest};
 use std::ffi::OsString;
 
@@ -30,12 +31,15 @@ pub struct RunArguments {
     policy: Option<String>,
     #[command(flatten)]
     flags: Flags,
-    /// Use the first N of the allowed CPUs [default: all]
+    /// Use N of the allowed CPUs, physical cores first [default: all]
     #[arg(long, value_name = "N", overrides_with = "cpus")]
     cpus: Option<usize>,
     /// Use these CPUs, such as 0,2-3
     #[arg(long, value_name = "LIST", value_parser = Cpus::parse_list, conflicts_with = "cpus")]
     cpu_list: Option<Cpus>,
+    /// Fill one NUMA node first (compact), or take cores from each in turn (spread)
+    #[arg(long, value_name = "HOW", default_value = "compact", conflicts_with = "cpu_list")]
+    placement: Spread,
     /// Check the heap around every collection
     #[arg(long)]
     verify: bool,
@@ -53,6 +57,7 @@ impl RunArguments {
             policy: self.policy.clone(),
             flags: self.flags.0.clone(),
             cpus: self.cpu_list.clone().or(self.cpus.map(Cpus::Count)).unwrap_or_default(),
+            spread: self.placement,
             verify: self.verify,
             stress_bytes: self.stress,
         }

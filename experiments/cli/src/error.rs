@@ -36,6 +36,15 @@ impl From<ConfigError> for Error {
     }
 }
 
+impl From<gclab_study::Error> for Error {
+    fn from(error: gclab_study::Error) -> Self {
+        match error {
+            gclab_study::Error::Input(message) => Self::Input(message),
+            gclab_study::Error::Failed(message) => Self::Other(message),
+        }
+    }
+}
+
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         if error.kind() == io::ErrorKind::BrokenPipe { Self::OutputClosed } else { Self::Other(error.to_string()) }

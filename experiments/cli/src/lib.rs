@@ -14,7 +14,11 @@ mod arguments;
 mod builtin;
 mod error;
 mod list;
+mod minheap;
+mod report;
+mod reproduce;
 mod run;
+mod sweep;
 
 pub use builtin::builtin;
 pub use gclab_harness::{PolicySpec, Registry};
@@ -32,6 +36,14 @@ use std::process::ExitCode;
 enum Command {
     /// Run one workload on one policy
     Run(run::Arguments),
+    /// Run a study, or resume it, and write its report
+    Sweep(sweep::Arguments),
+    /// Write a results folder's report again from its stored runs
+    Report(report::Arguments),
+    /// Rerun a results folder's study, and say whether the results agree
+    Reproduce(reproduce::Arguments),
+    /// Find the smallest heap in which a workload finishes
+    Minheap(minheap::Arguments),
     /// Show the workloads and policies, or the keys or options of one
     List(list::Arguments),
 }
@@ -55,6 +67,10 @@ pub fn execute(registry: &Registry, words: impl IntoIterator<Item: Into<OsString
     };
     let result = match command {
         Command::Run(arguments) => run::run(registry, &arguments, out),
+        Command::Sweep(arguments) => sweep::sweep(registry, &arguments, out),
+        Command::Report(arguments) => report::report(&arguments, out),
+        Command::Reproduce(arguments) => reproduce::reproduce(registry, &arguments, out),
+        Command::Minheap(arguments) => minheap::minheap(registry, &arguments, out),
         Command::List(arguments) => list::list(registry, &arguments, out),
     };
     result.map_or_else(Error::report, |()| 0)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// It finished.
@@ -17,6 +17,7 @@ pub enum Status {
     /// The managed heap was too small.
     OutOfMemory,
     /// It panicked, failed verification or was killed.
+    #[default]
     Crash,
     /// It ran past its time limit.
     Timeout,
@@ -25,7 +26,7 @@ pub enum Status {
 }
 
 /// One run of one workload on one policy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunRecord {
     /// The workload's name.
     pub workload: String,

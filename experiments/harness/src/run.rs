@@ -21,6 +21,8 @@ pub struct RunRequest {
     pub flags: Vec<String>,
     /// The CPUs to use.
     pub cpus: Cpus,
+    /// How they lie over the NUMA nodes, unless they are listed.
+    pub spread: os::Spread,
     /// Check the heap around every collection.
     pub verify: bool,
     /// Collect whenever this many bytes have been allocated.
@@ -52,8 +54,13 @@ impl Registry {
             options.set(MAX_HEAP_SIZE.0.name, &bytes.to_string())?;
         }
         let RunRequest { verify, stress_bytes, .. } = *request;
-        let config =
-            HeapConfig { options, cpus: request.cpus.ids()?, mutators: params.threads(), verify, stress_bytes };
+        let config = HeapConfig {
+            options,
+            cpus: request.cpus.ids(request.spread)?,
+            mutators: params.threads(),
+            verify,
+            stress_bytes,
+        };
         Ok(Run { workload, params, policy, options: (policy.check)(&config)?, config })
     }
 }

@@ -1,8 +1,16 @@
 //! Every call to the operating system. Linux has them all; elsewhere threads run unpinned and pages are ordinary.
 
+mod machine;
+mod topology;
+
+pub use machine::{Machine, stolen_time};
+pub use topology::{Cpu, Spread, Topology, parse_cpu_list};
+
 use memmap2::{MmapOptions, MmapRaw};
 use std::io;
 use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -108,7 +116,34 @@ fn read_clock(clock: libc::clockid_t) -> Duration {
 /// The most memory that this program has had resident, where the system tells.
 pub fn peak_resident_bytes() -> Option<u64> {
     // `getrusage` would include the parent's peak from before `exec`.
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
-    Some(kib.parse::<u64>().ok()? << 10)
+    bytes_field("/proc/self/status", "VmHWM")
+}
+
+/// Has the kernel kill the process that `command` starts when the starting thread ends, however it ends.
+pub fn die_with_parent(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call, which is safe between `fork` and `exec`.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+            Ok(())
+        });
+    }
+    let _ = command;
+}
+
+/// The trimmed content of a file of the kernel's.
+fn read(path: impl AsRef<Path>) -> Option<String> {
+    Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// The value of the first `name: value` line in a file of the kernel's.
+fn field(path: &str, name: &str) -> Option<String> {
+    let text = read(path)?;
+    let (_, value) = text.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == name)?;
+    Some(value.trim().to_owned())
+}
+
+fn bytes_field(path: &str, name: &str) -> Option<u64> {
+    Some(field(path, name)?.strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
 }

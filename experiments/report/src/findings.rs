@@ -1,0 +1,95 @@
+//! The sentences that a report leads with.
+//!
+//! Invariant: a difference is stated only where its interval excludes 1.
+
+use crate::figures::View;
+use gclab_study::analysis::{GeometricMean, Pair, Results};
+use gclab_study::point::axis;
+use gclab_study::stats::Estimate;
+use gclab_study::{Point, group_by};
+
+/// Of each kind. The tables have the rest.
+const MAX_SENTENCES: usize = 8;
+const STATED: [(&str, &str); 4] = [
+    ("wall_ms", "wall time"),
+    ("pause_total_ms", "total pause"),
+    ("pause_max_ms", "longest pause"),
+    ("fullgc_ms", "full collection"),
+];
+
+pub fn warnings(results: &Results) -> Vec<String> {
+    let (manifest, outcomes) = (&results.manifest, &results.outcomes);
+    let (failed, missing) = (results.failed_runs(), results.missing_runs());
+    let oversubscribed = outcomes.iter().filter(|outcome| outcome.is_oversubscribed).count();
+    let left_out = Vec::from_iter(results.unfinished_workloads().into_iter().take(MAX_SENTENCES)).join("; ");
+    let most_cpus = manifest.points.iter().map(Point::cpus).max().unwrap_or(1);
+    let quota = manifest.machine.cpu_quota.filter(|quota| *quota < most_cpus);
+    let cpu_ms: f64 = outcomes.iter().flat_map(|outcome| outcome.sample("cpu_ms")).sum();
+    let stolen = manifest.steal_ms.filter(|ms| *ms as f64 > 0.02 * cpu_ms);
+    let uncounted = results.study.method.counters && outcomes.iter().all(|it| it.sample("cycles").is_empty());
+    let warnings = [
+        (manifest.build.debug_assertions).then(|| "This is a debug build. Time things with --release.".to_owned()),
+        (failed > 0)
+            .then(|| format!("Failed runs: {failed}. They are listed with their causes, and count as no time.")),
+        (missing > 0).then(|| format!("Runs still to do: {missing}. Sweeping again resumes the study.")),
+        (!left_out.is_empty())
+            .then(|| format!("Geometric means leave out what some point did not finish: {left_out}.")),
+        (oversubscribed > 0)
+            .then(|| format!("Points with more threads than CPUs: {oversubscribed}. No scaling curve shows them.")),
+        quota.map(|quota| format!("A quota limited the runs to the time of {quota} CPUs, fewer than the study uses.")),
+        stolen.map(|ms| format!("A hypervisor took {ms} ms from the CPUs, over 2% of the CPU time measured.")),
+        (results.study.runs == 1).then(|| "With one run per point there are no intervals.".to_owned()),
+        uncounted.then(|| "Hardware counters were unavailable on this machine.".to_owned()),
+    ];
+    warnings.into_iter().flatten().collect()
+}
+
+pub fn findings(results: &Results) -> Vec<String> {
+    let claims = results.study.claims.iter().map(|claim| {
+        let (estimate, verdict) = results.assess(claim, &results.manifest.points);
+        let measured = estimate.map_or("nothing".to_owned(), |estimate| estimate.to_string());
+        let (ratio, percent) = (claim.ratio, (claim.tolerance * 1e3).round() / 10.0);
+        format!("Claim “{}”: {verdict}. Claimed {ratio} within {percent}%, measured {measured}.", claim.text)
+    });
+    let (mut findings, view) = (Vec::from_iter(claims), View::new(results));
+    let most_cpus = results.manifest.points.iter().map(Point::cpus).max();
+    let widest = |pairs: Vec<Pair<'_>>| -> Vec<String> {
+        let pairs = Vec::from_iter(pairs.into_iter().filter(|pair| Some(pair.of.point.cpus()) == most_cpus));
+        sentences(results, &view, &pairs)
+    };
+    let scaling = results.curves().into_iter().map(|curve| (curve.outcomes[0], curve.outcomes));
+    findings.extend(widest(scaling.map(|(to, all)| Pair { of: all[all.len() - 1], to }).collect()));
+    findings.extend(widest(results.collector_pairs()));
+    for name in results.varied_axes() {
+        if !axis::is_of_collector(name) && ![axis::WORKLOAD, axis::CPUS].contains(&name) {
+            // The last value against the first.
+            let all = group_by(results.pairs(|other| other == name), |pair| &pair.to.point);
+            findings.extend(widest(all.into_iter().filter_map(|(_, pairs)| pairs.last().copied()).collect()));
+        }
+    }
+    findings
+}
+
+fn sentences(results: &Results, view: &View, pairs: &[Pair]) -> Vec<String> {
+    let sentence = |mean: &GeometricMean| {
+        let first = mean.pairs[0];
+        let barrier = first.versus().get(axis::BARRIER).map(|_| ("mutator_ms", "mutator time"));
+        let ratios = barrier.into_iter().chain(STATED).filter_map(|(metric, name)| {
+            Some(format!("{name} {}", change(results.bootstrap.product(&Pair::terms(&mean.pairs, metric))?)))
+        });
+        let scope = match mean.pairs.len() {
+            1 => format!("on {}", first.of.point.get(axis::WORKLOAD).unwrap_or_default()),
+            workloads => format!("over {workloads} workloads"),
+        };
+        format!("{} against {}, {scope}: {}.", view.name(&mean.of), first.versus(), Vec::from_iter(ratios).join("; "))
+    };
+    results.geometric_means(pairs).iter().take(MAX_SENTENCES).map(sentence).collect()
+}
+
+fn change(ratio: Estimate) -> String {
+    match ratio.interval {
+        None => format!("×{ratio}"),
+        Some(_) if !ratio.is_outside(1.0, 1.0) => format!("no clear difference, ×{ratio}"),
+        Some(_) => format!("{}, ×{ratio}", if ratio.value < 1.0 { "shorter" } else { "longer" }),
+    }
+}

@@ -1,0 +1,170 @@
+//! The figures that one run yields, each defined once.
+//!
+//! Invariant: a figure that the record does not support is absent. A total over no events is 0; a mean over none is
+//! absent.
+
+use crate::stats::{self, Timeline};
+use gclab_engine::events::{Collection, Kind};
+use gclab_harness::record::Measurements;
+use std::collections::BTreeMap;
+
+const MIB: f64 = (1 << 20) as f64;
+/// The prefix of the total time in one phase, as in `phase_ms:scavenge/copy`.
+pub const PHASE_MS: &str = "phase_ms:";
+
+/// One kind of figure.
+pub struct Metric {
+    /// Its name in `summary.csv` and in claims.
+    pub name: &'static str,
+    /// Its name and unit on a chart.
+    pub label: &'static str,
+    of: fn(&Run) -> Option<f64>,
+}
+
+const fn metric(name: &'static str, label: &'static str, of: fn(&Run) -> Option<f64>) -> Metric {
+    Metric { name, label, of }
+}
+
+/// Every figure of a timed run, apart from those per phase.
+pub static METRICS: &[Metric] = &[
+    metric("wall_ms", "Wall time (ms)", |run| Some(run.wall_ms)),
+    metric("cpu_ms", "CPU time (ms)", |run| Some(run.cpu_ms)),
+    metric("mutator_ms", "Mutator time (ms)", |run| Some(run.wall_ms - run.pause_total_ms)),
+    metric("mutator_cpu_ms", "CPU time outside the collector (ms)", |run| Some(run.cpu_ms - run.collector_cpu_ms())),
+    metric("throughput_ops_per_s", "Throughput (operations/s)", |run| Some(run.ops? * 1e3 / run.wall_ms)),
+    metric("gc_overhead_percent", "Time paused (%)", |run| Some(100.0 * run.pause_total_ms / run.wall_ms)),
+    metric("pause_total_ms", "Total pause (ms)", |run| Some(run.pause_total_ms)),
+    metric("pause_p50_ms", "Median pause (ms)", |run| run.if_paused(run.pause_p50_ms)),
+    metric("pause_p99_ms", "99th percentile pause (ms)", |run| run.if_paused(run.pause_p99_ms)),
+    metric("pause_max_ms", "Longest pause (ms)", |run| run.if_paused(run.pause_max_ms)),
+    metric("young_mean_ms", "Mean young collection (ms)", |run| run.mean_ms(Kind::Young)),
+    metric("mixed_mean_ms", "Mean mixed collection (ms)", |run| run.mean_ms(Kind::Mixed)),
+    metric("full_mean_ms", "Mean full collection (ms)", |run| run.mean_ms(Kind::Full)),
+    metric("fullgc_ms", "Requested full collection (ms)", |run| mean(run.fullgc_ms.clone()?)),
+    metric("to_safepoint_max_ms", "Longest time to safepoint (ms)", |run| {
+        run.pauses.iter().map(|pause| pause.to_safepoint_ms).reduce(f64::max)
+    }),
+    metric("pauses_per_s", "Pauses per second", |run| Some(run.pause_count as f64 * 1e3 / run.wall_ms)),
+    metric("young_count", "Young collections", |run| Some(run.young_count as f64)),
+    metric("mixed_count", "Mixed collections", |run| Some(run.mixed_count as f64)),
+    metric("full_count", "Full collections", |run| Some(run.full_count as f64)),
+    metric("concurrent_cycles", "Concurrent cycles", |run| Some(run.concurrent_cycles as f64)),
+    metric("promotion_failures", "Promotion failures", |run| Some(run.promotion_failures as f64)),
+    metric("concurrent_mode_failures", "Concurrent mode failures", |run| Some(run.concurrent_mode_failures as f64)),
+    metric("evacuation_failures", "Evacuation failures", |run| Some(run.evacuation_failures as f64)),
+    metric("concurrent_cpu_ms", "Concurrent CPU time (ms)", |run| Some(run.total("cpu_us")? / 1e3)),
+    metric("worker_idle_percent", "Workers idle in pauses (%)", |run| run.idle_percent()),
+    metric("copied_mb", "Copied (MiB)", |run| Some(run.total("copied_bytes")? / MIB)),
+    metric("promoted_mb", "Promoted (MiB)", |run| Some(run.total("promoted_bytes")? / MIB)),
+    metric("buffer_waste_mb", "Copy buffers wasted (MiB)", |run| Some(run.total("buffer_waste_bytes")? / MIB)),
+    metric("moved_mb", "Moved by compaction (MiB)", |run| Some(run.total("moved_bytes")? / MIB)),
+    metric("fragmentation_percent", "Free space outside the largest chunk (%)", |run| {
+        mean(run.collections.iter().filter_map(fragmentation_percent))
+    }),
+    metric("peak_rss_mb", "Peak resident memory (MiB)", |run| Some(run.peak_rss_mb? as f64)),
+    metric("latency_p50_ms", "Median request latency (ms)", |run| run.latency("p50")),
+    metric("latency_p99_ms", "99th percentile request latency (ms)", |run| run.latency("p99")),
+    metric("latency_p99.9_ms", "99.9th percentile request latency (ms)", |run| run.latency("p99.9")),
+    metric("latency_max_ms", "Longest request latency (ms)", |run| run.latency("max")),
+    metric("mmu_10ms", "MMU at 10 ms", |run| run.timeline.mmu(10.0)),
+    metric("mmu_100ms", "MMU at 100 ms", |run| run.timeline.mmu(100.0)),
+    metric("bmu_10ms", "BMU at 10 ms", |run| run.timeline.bmu(10.0)),
+    metric("bmu_100ms", "BMU at 100 ms", |run| run.timeline.bmu(100.0)),
+];
+
+/// Every metric that has a fixed name.
+pub fn all_metrics() -> impl Iterator<Item = &'static Metric> {
+    METRICS.iter()
+}
+
+/// What to call the metric `name` on a chart.
+pub fn label(name: &str) -> &str {
+    all_metrics().find(|metric| metric.name == name).map_or(name, |metric| metric.label)
+}
+
+/// The pauses of a run, with time counted from its start.
+pub fn timeline(run: &Measurements) -> Timeline {
+    Timeline::new(run.pauses.iter().map(|pause| (pause.start_ms - run.start_ms, pause.ms)), run.wall_ms)
+}
+
+/// Every figure of a timed run that performed `ops` operations.
+pub(super) fn figures(measured: &Measurements, ops: Option<u64>) -> Vec<(String, f64)> {
+    let run = Run { measured, ops: ops.map(|ops| ops as f64), timeline: timeline(measured) };
+    let named = METRICS.iter().filter_map(|metric| Some((metric.name.to_owned(), (metric.of)(&run)?)));
+    named.chain(run.phase_figures()).filter(|(_, value)| value.is_finite() && *value >= 0.0).collect()
+}
+
+struct Run<'a> {
+    measured: &'a Measurements,
+    ops: Option<f64>,
+    timeline: Timeline,
+}
+
+impl std::ops::Deref for Run<'_> {
+    type Target = Measurements;
+
+    fn deref(&self) -> &Measurements {
+        self.measured
+    }
+}
+
+impl Run<'_> {
+    fn if_paused(&self, value: f64) -> Option<f64> {
+        (self.pause_count > 0).then_some(value)
+    }
+
+    fn mean_ms(&self, kind: Kind) -> Option<f64> {
+        mean(self.collections.iter().filter(|collection| collection.kind == kind).map(|collection| collection.ms))
+    }
+
+    fn latency(&self, percentile: &str) -> Option<f64> {
+        self.latency_ms.as_ref()?.get(percentile).copied()
+    }
+
+    fn total(&self, counter: &str) -> Option<f64> {
+        Some(self.collections.iter().filter_map(|collection| collection.counter(counter)).reduce(|a, b| a + b)? as f64)
+    }
+
+    /// The time that the workers were busy and idle in pauses.
+    fn worker_ms(&self) -> (f64, f64) {
+        let paused = self.collections.iter().filter(|collection| collection.kind != Kind::Concurrent);
+        let workers = paused.flat_map(|collection| &collection.phases).flat_map(|phase| &phase.workers);
+        workers.fold((0.0, 0.0), |(busy, idle), part| (busy + part.work_ms + part.steal_ms, idle + part.idle_ms))
+    }
+
+    fn idle_percent(&self) -> Option<f64> {
+        let (busy, idle) = self.worker_ms();
+        (busy > 0.0).then(|| 100.0 * idle / (busy + idle))
+    }
+
+    /// CPU time plainly due to the collector. It errs low, which keeps the lower-bound overhead a lower bound: where
+    /// workers are not recorded, as in a JVM, a pause counts as one busy thread.
+    fn collector_cpu_ms(&self) -> f64 {
+        let (busy, _) = self.worker_ms();
+        (if busy > 0.0 { busy } else { self.pause_total_ms }) + self.total("cpu_us").unwrap_or(0.0) / 1e3
+    }
+
+    fn phase_figures(&self) -> impl Iterator<Item = (String, f64)> {
+        let mut totals = BTreeMap::<_, f64>::new();
+        let requested = self.fullgc_collections.iter().map(|collection| ("requested ", collection));
+        for (prefix, collection) in self.collections.iter().map(|collection| ("", collection)).chain(requested) {
+            let prefix = if collection.kind == Kind::Concurrent { "concurrent " } else { prefix };
+            for phase in &collection.phases {
+                *totals.entry((prefix, &collection.name, &phase.name)).or_default() += phase.ms;
+            }
+        }
+        totals
+            .into_iter()
+            .map(|((prefix, collection, phase), ms)| (format!("{PHASE_MS}{prefix}{collection}/{phase}"), ms))
+    }
+}
+
+fn fragmentation_percent(sweep: &Collection) -> Option<f64> {
+    let (free, largest) = (sweep.counter("free_bytes")?, sweep.counter("largest_chunk_bytes")?);
+    (free > 0).then(|| 100.0 * (1.0 - largest as f64 / free as f64))
+}
+
+fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values = Vec::from_iter(values);
+    (!values.is_empty()).then(|| stats::mean(&values))
+}

@@ -1,0 +1,326 @@
+//! The study file.
+//!
+//! Invariant: every key is understood or refused, and every refusal names its line and key.
+
+use crate::point::{Filter, axis, single_spaced};
+use crate::{Error, Result};
+use gclab_engine::nearest;
+use gclab_harness::Registry;
+use std::collections::{BTreeMap, HashSet};
+use std::io::Read;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// The most runs that a study may have.
+pub const MAX_RUNS: usize = 100_000;
+/// How far a ratio may stray unless a tolerance is given.
+pub const DEFAULT_TOLERANCE: f64 = 0.1;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const BUILT_IN: &str = include_str!("../studies/scaling.toml");
+const MAIN_POLICIES: [&str; 4] = ["serial", "parallel", "cms", "g1"];
+
+const AXES: [&str; 9] = {
+    use axis::*;
+    [WORKLOAD, POLICY, BARRIER, CPUS, HEAP, YOUNG, GC_THREADS, PLACEMENT, MEMORY]
+};
+const OTHER_KEYS: [&str; 12] = [
+    "title",
+    "runs",
+    "seed",
+    "timeout_seconds",
+    "scaling",
+    "minheap_policy",
+    "counters",
+    "census",
+    "threads",
+    "keys",
+    "options",
+    "claim",
+];
+const CLAIM_KEYS: [&str; 6] = ["text", "metric", "of", "to", "ratio", "tolerance"];
+
+/// A value with the line that it stands on. Where it stands is no part of its identity.
+#[derive(Clone, Debug)]
+pub struct Written {
+    /// The value as text.
+    pub text: String,
+    /// Counts from 1.
+    pub line: usize,
+}
+
+impl PartialEq for Written {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+/// The settings that decide what a run measures. Results under different methods never share a folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Method {
+    /// The values of each axis that the file sets.
+    pub axes: BTreeMap<String, Vec<Written>>,
+    /// Seeds the order of the runs.
+    pub seed: u64,
+    /// How long one run may take.
+    pub timeout: Duration,
+    /// The policy whose minimum heap `3x` multiplies, if not the default.
+    pub minheap_policy: Option<Written>,
+    /// Whether to read perf-event counters.
+    pub counters: bool,
+    /// Whether each point also gets an untimed run that traces true reachability.
+    pub census: bool,
+}
+
+/// A ratio that the study's author asserts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    /// The claim in words.
+    pub text: String,
+    /// What is compared.
+    pub metric: Written,
+    /// The points above the line.
+    pub of: Filter,
+    /// The points below it.
+    pub to: Filter,
+    /// The claimed value.
+    pub ratio: f64,
+    /// By what fraction the true value may differ.
+    pub tolerance: f64,
+    /// The line of its `[[claim]]`.
+    pub line: usize,
+}
+
+/// A parsed study file.
+#[derive(Clone, Debug)]
+pub struct Study {
+    /// What to call the file in messages.
+    pub origin: String,
+    /// The file as written.
+    pub source: String,
+    /// The question that it asks.
+    pub title: String,
+    /// Repetitions of each point.
+    pub runs: usize,
+    /// Whether the work grows with the CPUs, if the file says.
+    pub is_weak_scaling: Option<bool>,
+    /// What it measures.
+    pub method: Method,
+    /// What it asserts.
+    pub claims: Vec<Claim>,
+}
+
+impl Study {
+    /// The scaling study that runs when no file is named, on those of its policies that `registry` has.
+    pub fn built_in(registry: &Registry) -> Result<Self> {
+        let mut names = Vec::from_iter(MAIN_POLICIES.into_iter().filter(|name| registry.policy(name).is_ok()));
+        if names.is_empty() {
+            names.extend(registry.policies().iter().map(|policy| policy.spec.name));
+        }
+        Self::parse("the built-in study", &BUILT_IN.replace(&format!("{MAIN_POLICIES:?}"), &format!("{names:?}")))
+    }
+
+    /// Reads and parses a file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(Error::reading(path))? as u64 > MAX_FILE_BYTES {
+            return Err(Error::reading(path)("a study file may have at most 1 MiB"));
+        }
+        let source =
+            String::from_utf8(bytes).map_err(|_| Error::reading(path)("a TOML file must be saved as UTF-8"))?;
+        Self::parse(&path.display().to_string(), &source)
+    }
+
+    /// Parses `source`, calling it `origin` in messages.
+    pub fn parse(origin: &str, source: &str) -> Result<Self> {
+        let table = DeTable::parse(source).map_err(|error| Error::Input(format!("{origin}: {error}")))?;
+        let file = Source { origin, line_ends: source.match_indices('\n').map(|(at, _)| at).collect() };
+        let mut study = Self {
+            origin: origin.to_owned(),
+            source: source.to_owned(),
+            title: "A gclab study".to_owned(),
+            runs: 5,
+            is_weak_scaling: None,
+            method: Method {
+                axes: BTreeMap::new(),
+                seed: 1,
+                timeout: Duration::from_secs(600),
+                minheap_policy: None,
+                counters: false,
+                census: false,
+            },
+            claims: Vec::new(),
+        };
+        file.entries(table.get_ref()).try_for_each(|entry| study.set(entry))?;
+        match [axis::WORKLOAD, axis::POLICY].into_iter().find(|name| !study.method.axes.contains_key(*name)) {
+            Some(name) => Err(Error::Input(format!("{origin}: the key `{name}` is required"))),
+            None => Ok(study),
+        }
+    }
+
+    /// The same file with another number of runs.
+    pub fn with_runs(&self, runs: usize) -> Result<Self> {
+        let (table, mut source) = (DeTable::parse(&self.source).expect("it was parsed before"), self.source.clone());
+        match table.get_ref().get("runs") {
+            Some(value) => source.replace_range(value.span(), &runs.to_string()),
+            None => source = format!("runs = {runs}\n{}", source.trim_start_matches('\u{feff}')),
+        }
+        Self::parse(&self.origin, &source)
+    }
+
+    /// An error about `key` on `line` of this file.
+    pub fn mistake(&self, line: usize, key: &str, problem: impl std::fmt::Display) -> Error {
+        mistake(&self.origin, line, axis::short(key), problem)
+    }
+
+    fn set(&mut self, entry: Entry) -> Result<()> {
+        match entry.key {
+            "barrier" | "memory" | "counters" | "census" => return Err(entry.refuse("this is not supported")),
+            "title" => self.title = entry.words()?,
+            "runs" => self.runs = entry.whole(1..=MAX_RUNS as u64)? as usize,
+            "seed" => self.method.seed = entry.whole(0..=i64::MAX as u64)?,
+            "timeout_seconds" => self.method.timeout = Duration::from_secs_f64(entry.number(0.001..=1e7)?),
+            "minheap_policy" => self.method.minheap_policy = Some(entry.written()?),
+            "scaling" => match entry.words()?.as_str() {
+                kind @ ("strong" | "weak") => self.is_weak_scaling = Some(kind == "weak"),
+                _ => return Err(entry.refuse("must be \"strong\" (fixed work) or \"weak\" (work grows with the CPUs)")),
+            },
+            "threads" => self.add_axis(axis::THREADS.to_owned(), entry)?,
+            "keys" | "options" => {
+                for inner in entry.table()? {
+                    if inner.key != "seed" && inner.key != "threads" {
+                        inner.refuse_if_misplaced(entry.key)?;
+                    }
+                    self.add_axis(format!("{}.{}", entry.key, inner.key), inner)?;
+                }
+            }
+            "claim" => self.claims = entry.items().into_iter().map(claim).collect::<Result<_>>()?,
+            name if AXES.contains(&name) => self.add_axis(name.to_owned(), entry)?,
+            _ => return Err(entry.unknown(AXES.into_iter().chain(OTHER_KEYS))),
+        }
+        Ok(())
+    }
+
+    fn add_axis(&mut self, name: String, entry: Entry) -> Result<()> {
+        let values = entry.items().into_iter().map(Entry::written).collect::<Result<Vec<_>>>()?;
+        let mut seen = HashSet::new();
+        if let Some(repeat) = values.iter().find(|value| !seen.insert(&value.text)) {
+            return Err(self.mistake(repeat.line, &name, format!("`{}` is listed twice", repeat.text)));
+        }
+        if values.is_empty() {
+            return Err(entry.refuse("the list is empty"));
+        }
+        self.method.axes.insert(name, values).map_or(Ok(()), |_| Err(entry.refuse("this is set twice")))
+    }
+}
+
+fn claim(entry: Entry) -> Result<Claim> {
+    let fields: BTreeMap<_, _> = entry.table()?.map(|field| (field.key, field)).collect();
+    if let Some(field) = fields.values().find(|field| !CLAIM_KEYS.contains(&field.key)) {
+        field.refuse_if_misplaced("[claim]")?;
+        return Err(field.unknown(CLAIM_KEYS));
+    }
+    let field = |key| fields.get(key).copied().ok_or_else(|| entry.refuse(format!("the key `{key}` is required")));
+    let filter = |field: Entry| field.words()?.parse::<Filter>().map_err(|problem| field.refuse(problem));
+    Ok(Claim {
+        text: field("text")?.words()?,
+        metric: field("metric")?.written()?,
+        of: filter(field("of")?)?,
+        to: filter(field("to")?)?,
+        ratio: field("ratio")?.number(1e-6..=1e6)?,
+        tolerance: field("tolerance").map_or(Ok(DEFAULT_TOLERANCE), |field| field.number(0.001..=1.0))?,
+        line: entry.line(),
+    })
+}
+
+fn mistake(origin: &str, line: usize, key: &str, problem: impl std::fmt::Display) -> Error {
+    Error::Input(format!("{origin}, line {line}, `{key}`: {problem}"))
+}
+
+struct Source<'a> {
+    origin: &'a str,
+    line_ends: Vec<usize>,
+}
+
+impl Source<'_> {
+    fn entries<'a>(&'a self, table: &'a DeTable<'a>) -> impl Iterator<Item = Entry<'a>> {
+        table.iter().map(|(key, value)| Entry { file: self, key: key.get_ref(), value })
+    }
+}
+
+/// A value under its key.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    file: &'a Source<'a>,
+    key: &'a str,
+    value: &'a Spanned<DeValue<'a>>,
+}
+
+impl<'a> Entry<'a> {
+    fn line(self) -> usize {
+        1 + self.file.line_ends.partition_point(|&end| end < self.value.span().start)
+    }
+
+    fn refuse(self, problem: impl std::fmt::Display) -> Error {
+        mistake(self.file.origin, self.line(), self.key, problem)
+    }
+
+    fn unknown(self, known: impl IntoIterator<Item = &'static str>) -> Error {
+        self.refuse(format!("there is no such key; the nearest is `{}`", nearest(self.key, known).unwrap_or_default()))
+    }
+
+    /// TOML gives every line after a table's heading to that table, which catches people out.
+    fn refuse_if_misplaced(self, table: &str) -> Result<()> {
+        match AXES.contains(&self.key) || OTHER_KEYS.contains(&self.key) {
+            true => Err(self.refuse(format!("this belongs above [{table}], before any table"))),
+            false => Ok(()),
+        }
+    }
+
+    /// The members of a list, or the value alone.
+    fn items(self) -> Vec<Self> {
+        let list = self.value.get_ref().as_array();
+        list.map_or(vec![self], |list| list.iter().map(|value| Self { value, ..self }).collect())
+    }
+
+    fn table(self) -> Result<impl Iterator<Item = Self>> {
+        Ok(self.file.entries(self.value.get_ref().as_table().ok_or_else(|| self.refuse("must be a table"))?))
+    }
+
+    fn written(self) -> Result<Written> {
+        let text = match self.value.get_ref() {
+            DeValue::String(text) => single_spaced(text),
+            DeValue::Boolean(on) => on.to_string(),
+            DeValue::Integer(_) => self.whole(0..=u64::MAX)?.to_string(),
+            other => {
+                let found = other.type_str();
+                return Err(self.refuse(format!("must be text, a whole number, true or false; this is a TOML {found}")));
+            }
+        };
+        if text.is_empty() || text.contains(char::is_control) {
+            return Err(self.refuse("the text is empty or holds a control character"));
+        }
+        Ok(Written { text, line: self.line() })
+    }
+
+    fn words(self) -> Result<String> {
+        Ok(self.written()?.text)
+    }
+
+    fn whole(self, range: RangeInclusive<u64>) -> Result<u64> {
+        let digits = self.value.get_ref().as_integer();
+        let number = digits.and_then(|digits| u64::from_str_radix(digits.as_str(), digits.radix()).ok());
+        let refuse = || self.refuse(format!("must be a whole number from {} to {}", range.start(), range.end()));
+        number.filter(|number| range.contains(number)).ok_or_else(refuse)
+    }
+
+    fn number(self, range: RangeInclusive<f64>) -> Result<f64> {
+        let float = self.value.get_ref().as_float().and_then(|float| float.as_str().parse().ok());
+        let number = float.or_else(|| Some(self.whole(0..=u64::MAX).ok()? as f64));
+        let refuse = || self.refuse(format!("must be a number from {} to {}", range.start(), range.end()));
+        number.filter(|number| range.contains(number)).ok_or_else(refuse)
+    }
+}
