@@ -1,5 +1,7 @@
 //! The one place that names the built-in policies and workloads.
 
+use gclab_cms::{Cms, IncrementalCms};
+use gclab_g1::G1;
 use gclab_harness::{Policies, PolicySpec, Registry, RegistryBuilder, Workloads};
 use gclab_parallel::Parallel;
 use gclab_serial::Serial;
@@ -16,6 +18,19 @@ pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
             PolicySpec::new("parallel", "Parallel scavenge and Parallel Old")
                 .selected_by(&["-XX:+UseParallelGC"])
                 .implying(&["-XX:+UseParallelOldGC"]),
+        )
+        .policy::<Cms>(
+            PolicySpec::new("cms", "ParNew, and an old generation that is marked and swept concurrently")
+                .selected_by(&["-XX:+UseConcMarkSweepGC"])
+                .implying(&["-XX:+UseParNewGC"]),
+        )
+        .policy::<IncrementalCms>(
+            PolicySpec::new("icms", "CMS that rations its concurrent work between scavenges")
+                .selected_by(&["-XX:+UseConcMarkSweepGC", "-XX:+CMSIncrementalMode"])
+                .implying(&["-XX:+UseParNewGC"]),
+        )
+        .policy::<G1>(
+            PolicySpec::new("g1", "Regions, concurrent marking and a pause goal").selected_by(&["-XX:+UseG1GC"]),
         )
         .default_policy("parallel")
         .workload::<GcBench>()
