@@ -5,7 +5,7 @@ use gclab_g1::G1;
 use gclab_harness::{Policies, PolicySpec, Registry, RegistryBuilder, Workloads};
 use gclab_parallel::Parallel;
 use gclab_serial::Serial;
-use gclab_workloads::{Cache, Fragment, GcBench, Graph, List, Pipeline, Splay};
+use gclab_workloads::{Cache, Fragment, GcBench, Graph, List, Pipeline, Splay, Strata};
 
 /// The built-in policies and workloads, to which a crate can add its own.
 pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
@@ -40,4 +40,5 @@ pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
         .workload::<Fragment>()
         .workload::<List>()
         .workload::<Pipeline>()
+        .workload::<Strata>()
 }

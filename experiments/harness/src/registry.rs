@@ -3,6 +3,7 @@
 //! Invariant: the builder carries them as types, and only [`RegistryBuilder::build`] instantiates code. So the crate
 //! that calls it compiles each workload once per barrier type, wherever either came from.
 
+use crate::conformance::HardCase;
 use crate::measure::measure;
 use crate::record::RunRecord;
 use crate::selection::{Switches, switches};
@@ -29,6 +30,7 @@ pub struct RegisteredPolicy {
     options: Options,
     pub(crate) check: fn(&HeapConfig) -> Result<Options, ConfigError>,
     pub(crate) execute: fn(&Run) -> Result<RunRecord, ConfigError>,
+    pub(crate) hard_case: fn(HardCase, HeapConfig) -> Result<(), String>,
 }
 
 impl RegisteredPolicy {
@@ -43,7 +45,10 @@ impl RegisteredPolicy {
             let heap = Heap::new::<P>(run.config.clone())?;
             Ok(measure(run, &heap, Ws::drive(run.workload.name, &heap, &run.params)))
         };
-        Self { spec, options, check: HeapConfig::check::<P>, execute }
+        let hard_case = |case: HardCase, config| {
+            case.run(&Heap::new::<P>(config).map_err(|error| error.0)?).map_err(|failure| failure.to_string())
+        };
+        Self { spec, options, check: HeapConfig::check::<P>, execute, hard_case }
     }
 
     /// Its options, the heap sizes included.

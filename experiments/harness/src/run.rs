@@ -4,9 +4,10 @@
 
 use crate::record::{RunRecord, Status};
 use crate::{Cpus, RegisteredPolicy, Registry};
-use gclab_engine::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options};
+use gclab_engine::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options, format_size};
 use gclab_engine::{ConfigError, HeapConfig, os};
 use gclab_workloads::{Description, Params};
+use std::fmt;
 
 /// A run in the user's words.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,6 +28,25 @@ pub struct RunRequest {
     pub verify: bool,
     /// Collect whenever this many bytes have been allocated.
     pub stress_bytes: Option<u64>,
+}
+
+/// The command that asks for it.
+impl fmt::Display for RunRequest {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let cpus = match &self.cpus {
+            Cpus::All => None,
+            Cpus::Count(count) => Some(format!("--cpus={count}")),
+            Cpus::List(ids) => {
+                Some(format!("--cpu-list={}", Vec::from_iter(ids.iter().map(usize::to_string)).join(",")))
+            }
+        };
+        let policy = self.policy.as_ref().map(|name| format!("--policy={name}"));
+        let (verify, stress) = (self.verify.then(|| "--verify".into()), self.stress_bytes.map(format_size));
+        let last = [cpus, verify, stress.map(|size| format!("--stress={size}"))];
+        let mut words = self.keys.iter().chain(&policy).chain(&self.flags).chain(last.iter().flatten());
+        write!(out, "gclab run {}", self.workload)?;
+        words.try_for_each(|word| write!(out, " {word}"))
+    }
 }
 
 /// A run that is ready to execute.

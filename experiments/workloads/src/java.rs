@@ -8,5 +8,6 @@ macro_rules! sources {
 
 /// Each file's name and text.
 pub const SOURCES: &[(&str, &str)] = sources!(
-    Cache Fragment GcBench Graph Hash Json Latencies LongList Main Mutator Padded Params Pipeline Rng Splay Workload
+    Cache Fragment GcBench Graph Hash Json Latencies LongList Main Mutator Padded Params Pipeline Rng Splay Strata
+    Workload
 );

@@ -18,6 +18,7 @@ mod params;
 mod pipeline;
 mod rng;
 mod splay;
+mod strata;
 mod threads;
 mod traverse;
 mod tree;
@@ -34,6 +35,7 @@ pub use params::{COMMON_KEYS, Key, Params};
 pub use pipeline::Pipeline;
 pub use rng::Rng;
 pub use splay::Splay;
+pub use strata::Strata;
 pub use threads::{Failure, on_one_thread, on_threads};
 pub use workload::{Description, Latencies, SLICES, Workload};
 
@@ -51,5 +53,6 @@ mod tests {
         assert_eq!(fragment::Chunk::BYTES, 24);
         assert_eq!(list::Node::BYTES, 24);
         assert_eq!([pipeline::Message::BYTES, pipeline::Tree::BYTES], [16, 24]);
+        assert_eq!(strata::Cell::BYTES, 24);
     }
 }

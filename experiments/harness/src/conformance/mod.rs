@@ -1,0 +1,136 @@
+//! The conformance kit: checks that any policy which reclaims memory must pass.
+//!
+//! Invariant: a check knows a policy only by the options that it declares, and no check passes or fails on speed.
+
+mod cells;
+mod hard;
+mod limits;
+mod races;
+mod shapes;
+
+pub(crate) use hard::HardCase;
+
+use crate::record::RunRecord;
+use crate::{Cpus, RegisteredPolicy, Registry, RunRequest};
+use gclab_engine::options::PARALLEL_GC_THREADS;
+use gclab_engine::os;
+use gclab_workloads::expected::{self, Case};
+
+/// How much to check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// A third of the small cases in one setting each, and the hard cases at a small size. This takes seconds.
+    Sample,
+    /// Every case, the small ones in every setting, and the hard cases at full size. This takes minutes.
+    Full,
+}
+
+/// One check of one policy.
+pub struct Check<'r> {
+    /// What it runs: for a workload, the command that repeats it.
+    pub name: String,
+    body: Box<dyn Fn() -> Result<(), String> + Sync + 'r>,
+}
+
+impl<'r> Check<'r> {
+    fn new(name: String, body: impl Fn() -> Result<(), String> + Sync + 'r) -> Self {
+        Self { name, body: Box::new(body) }
+    }
+
+    /// Runs it in this process. The error says what went wrong.
+    pub fn run(&self) -> Result<(), String> {
+        (self.body)()
+    }
+}
+
+/// Every check of `policy`.
+pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage: Coverage) -> Vec<Check<'r>> {
+    let mut all = Vec::new();
+    let known = expected::cases().iter().filter(|case| registry.workload(&case.workload).is_ok());
+    for (index, case) in known.enumerate() {
+        let mut requests = settings(policy, case);
+        match (coverage, case.size == "small") {
+            (Coverage::Full, true) => {}
+            (Coverage::Full, false) => requests.truncate(1),
+            (Coverage::Sample, true) if index % SAMPLE_STRIDE == 0 => {
+                requests = vec![requests.swap_remove(all.len() % requests.len())];
+            }
+            (Coverage::Sample, _) => continue,
+        }
+        let check = |request: RunRequest| Check::new(request.to_string(), move || matches(registry, &request, case));
+        all.extend(requests.into_iter().map(check));
+    }
+    let workers: &[usize] = if coverage == Coverage::Full { &WORKER_COUNTS } else { &[4] };
+    for flag in worker_flags(policy, workers) {
+        all.extend(hard::checks(registry, policy, coverage, flag.as_deref()));
+    }
+    all.extend(
+        registry.workload("list").is_ok().then(|| {
+            Check::new(format!("restricted CPUs on {}", policy.spec.name), || restricted_cpus(registry, policy))
+        }),
+    );
+    all
+}
+
+/// Three or four cases of each workload, with different thread counts.
+const SAMPLE_STRIDE: usize = 3;
+const WORKER_COUNTS: [usize; 4] = [1, 2, 7, 32];
+
+/// The flag for each count, or just no flag if the policy has one worker.
+fn worker_flags(policy: &RegisteredPolicy, counts: &[usize]) -> Vec<Option<String>> {
+    let flags = counts.iter().map(|count| Some(format!("--gc-threads={count}")));
+    if policy.declares(PARALLEL_GC_THREADS.0.name) { flags.collect() } else { vec![None] }
+}
+
+/// The ways to run a case, the plain one first.
+fn settings(policy: &RegisteredPolicy, case: &Case) -> Vec<RunRequest> {
+    let (workload, policy_name) = (case.workload.clone(), Some(policy.spec.name.into()));
+    let plain = RunRequest { workload, keys: case.words(), policy: policy_name, ..RunRequest::default() };
+    let verified = RunRequest { verify: true, ..plain.clone() };
+    let mut all = vec![
+        plain.clone(),
+        RunRequest { stress_bytes: Some(64 << 10), ..plain },
+        verified.clone(),
+        RunRequest { stress_bytes: Some(1 << 20), ..verified.clone() },
+        RunRequest { cpus: Cpus::Count(1), ..verified.clone() },
+    ];
+    let counts = worker_flags(policy, &WORKER_COUNTS).into_iter().flatten();
+    all.extend(counts.map(|flag| RunRequest { flags: vec![flag], ..verified.clone() }));
+    all
+}
+
+fn execute(registry: &Registry, request: &RunRequest) -> Result<RunRecord, String> {
+    let record = registry.resolve(request).and_then(|run| run.execute()).map_err(|error| error.0)?;
+    record.error.clone().map_or(Ok(record), Err)
+}
+
+fn matches(registry: &Registry, request: &RunRequest, case: &Case) -> Result<(), String> {
+    let found = execute(registry, request)?.measured.map(|measured| (measured.checksum, measured.fullgc_checksum));
+    let wanted = Some((case.checksum.clone(), case.fullgc_checksum.clone()));
+    if found == wanted { Ok(()) } else { Err(format!("the checksums are {found:?}, not {wanted:?}")) }
+}
+
+/// Runs on a set of CPUs that has gaps and omits the first, as far as the machine allows.
+fn restricted_cpus(registry: &Registry, policy: &RegisteredPolicy) -> Result<(), String> {
+    let cpus: Vec<_> = os::allowed_cpus().iter().copied().rev().step_by(2).take(4).collect();
+    for threads in [cpus.len(), cpus.len() + 1] {
+        let request = RunRequest {
+            workload: "list".into(),
+            keys: vec!["size=small".into(), format!("threads={threads}")],
+            policy: Some(policy.spec.name.into()),
+            cpus: Cpus::List(cpus.clone()),
+            ..RunRequest::default()
+        };
+        let record = execute(registry, &request)?;
+        let must_be_pinned = cfg!(target_os = "linux") && cpus.len() == 1;
+        let is_astray = |cpu: Option<usize>| cpu.map_or(must_be_pinned, |cpu| !cpus.contains(&cpu));
+        if record.cpu_list != cpus || record.threads.len() < threads || record.threads.iter().any(|t| is_astray(t.cpu))
+        {
+            return Err(format!("`{request}` ran on {:?} with {:?}", record.cpu_list, record.threads));
+        }
+        if record.oversubscribed != (threads > cpus.len().min(record.cpu_quota.unwrap_or(usize::MAX))) {
+            return Err(format!("`{request}` records oversubscribed={}", record.oversubscribed));
+        }
+    }
+    Ok(())
+}
