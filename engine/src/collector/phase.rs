@@ -145,7 +145,7 @@ impl<'a> Phase<'a> {
     /// Declares `span` free. Under `--verify` it is poisoned, so that a stale reference cannot pass for a live one.
     pub fn poison(&self, span: Span) {
         if self.core.config.verify && !span.is_empty() {
-            self.core.memory.fill(span, POISON);
+            self.core.memory.fill(span.start, span.len(), POISON);
         }
     }
 

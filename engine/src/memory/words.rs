@@ -150,13 +150,13 @@ impl Memory {
         prefetch(self.bytes.address(word.wrapping_mul(WORD_BYTES)));
     }
 
-    /// Sets every word of `span`, which no other thread may access, to `value`.
+    /// Sets `words` words from `start`, which no other thread may access, to `value`.
     #[inline(always)]
-    pub(crate) fn fill(self, span: Span, value: u64) {
+    pub(crate) fn fill(self, start: usize, words: usize, value: u64) {
         // SAFETY: the span is inside the reservation, and the caller has it to itself.
-        unsafe { std::slice::from_raw_parts_mut(self.data::<u64>(Object(span.start), 0), span.len()) }.fill(value);
+        unsafe { std::slice::from_raw_parts_mut(self.data::<u64>(Object(start), 0), words) }.fill(value);
         #[cfg(loom)]
-        for word in span {
+        for word in start..start + words {
             self.set_header(Object(word), Header(value));
             (0..2).for_each(|cell| self.poke(Object(word).cell(cell), Object(value as u32 as usize)));
         }

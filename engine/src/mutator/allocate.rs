@@ -7,7 +7,7 @@ use super::types::Tag;
 use super::{Array, DataKey, Dynamic, Mutator, Record, Ref, RefKey, Refs, Root, Scalar};
 use crate::OutOfMemory;
 use crate::barrier::{Barrier, Store};
-use crate::memory::{Header, Object, WORD_BYTES, block};
+use crate::memory::{Header, Memory, Object, WORD_BYTES, block};
 use std::marker::PhantomData;
 
 /// How far ahead of the allocation pointer memory is prefetched.
@@ -18,7 +18,8 @@ pub type Allocated<'m, B, T> = Result<(&'m Mutator<B>, Ref<'m, T>), OutOfMemory>
 
 /// An object that is being initialised. Its fields start as null and zero.
 pub struct Fresh<'m, B, T> {
-    mutator: &'m Mutator<B>,
+    barrier: &'m B,
+    memory: Memory,
     object: Object,
     tag: Tag<T>,
 }
@@ -27,7 +28,7 @@ impl<'m, B: Barrier, T> Fresh<'m, B, T> {
     /// Initialises a reference.
     #[inline(always)]
     pub fn set<K: RefKey<T>>(&self, key: K, value: impl Into<Option<Ref<'m, K::Target>>>) {
-        let Mutator { memory, barrier, .. } = self.mutator;
+        let Self { memory, barrier, .. } = self;
         let store = Store { holder: self.object, slot: key.slot(*memory, self.object), value: Ref::or_null(value) };
         barrier.on_initialise(*memory, store);
         memory.initialise(store.slot, store.value);
@@ -36,7 +37,7 @@ impl<'m, B: Barrier, T> Fresh<'m, B, T> {
     /// Initialises a scalar.
     #[inline(always)]
     pub fn write<K: DataKey<T>>(&self, key: K, value: K::Value) {
-        let memory = self.mutator.memory;
+        let memory = self.memory;
         // SAFETY: the key lies inside the object, which no other thread can see yet.
         unsafe { memory.data::<K::Value>(self.object, key.offset(memory, self.object)).write(value) }
     }
@@ -46,10 +47,10 @@ impl<B: Barrier> Mutator<B> {
     /// Allocates a record.
     #[inline(always)]
     pub fn alloc<'m, T: Record>(&'m mut self, init: impl FnOnce(&'m Self, Fresh<'m, B, T>)) -> Allocated<'m, B, T> {
-        let words = T::BYTES / WORD_BYTES;
+        let (memory, words) = (self.memory, T::BYTES / WORD_BYTES);
         let room = self.room(T::HEADER, words)?;
-        self.zero(room.object, 1, words);
-        init(self, Fresh { mutator: self, object: room.object, tag: PhantomData });
+        memory.fill(room.object.0 + 1, words - 1, 0);
+        init(self, Fresh { barrier: &self.barrier, memory, object: room.object, tag: PhantomData });
         Ok(self.finish(room))
     }
 
@@ -161,7 +162,7 @@ impl<B: Barrier> Mutator<B> {
 
     #[inline(always)]
     fn zero(&self, object: Object, from: usize, words: usize) {
-        self.memory.fill(object.0 + from..object.0 + words, 0);
+        self.memory.fill(object.0 + from, words - from, 0);
     }
 
     #[inline(always)]

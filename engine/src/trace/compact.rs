@@ -51,7 +51,6 @@ impl Addresses {
 /// Covers everything, and prepares what sliding needs.
 #[derive(Clone, Copy)]
 struct WholeHeap<N> {
-    memory: Memory,
     slots: SlotMap,
     overhangs: Table<AtomicU32>,
     is_nursery: N,
@@ -64,9 +63,9 @@ impl<N: Fn(Object) -> bool + Copy + Sync> Marking for WholeHeap<N> {
     }
 
     #[inline(always)]
-    fn found(&self, object: Object) {
+    fn found(&self, object: Object, cells: std::ops::Range<usize>) {
         if (self.is_nursery)(object) {
-            self.slots.describe(self.memory, object);
+            self.slots.0.set(cells);
         }
     }
 
@@ -112,7 +111,7 @@ impl Compactor {
     ) -> R {
         let used: Vec<Span> = used.iter().map(|span| span.start..span.end.next_multiple_of(CHUNK_WORDS)).collect();
         let live = pause.phase("mark", |phase| {
-            let scope = WholeHeap { memory: self.memory, slots: phase.slots(), overhangs: self.overhangs, is_nursery };
+            let scope = WholeHeap { slots: phase.slots(), overhangs: self.overhangs, is_nursery };
             self.marker.trace_roots(phase, scope);
             self.marker.clear_weak(phase, scope);
             self.count_live(phase, &used)

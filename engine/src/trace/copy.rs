@@ -7,7 +7,7 @@
 //! 3. Updating a slot twice does no harm, as no copy is condemned.
 
 use super::copy_buffer::CopyBuffer;
-use super::frontier::{Pipeline, is_near, push_chosen};
+use super::frontier::{Cluster, ClusterRoom, Pipeline, Reach, is_near, push_chosen, push_if};
 use crate::barrier::{CardClaims, CardList};
 use crate::collector::Phase;
 use crate::memory::{Header, MAX_AGE, Memory, Object, Slot, SlotMap, Span, WORD_BYTES, with_popcount};
@@ -24,7 +24,7 @@ const RETIRE_FRACTION: usize = 8;
 const PIPELINE_DEPTH: usize = 24;
 /// This close to leaving the pipeline a header has arrived, and the lines around it are requested.
 const SECOND_PREFETCH: usize = 8;
-const LINE_WORDS: usize = 8;
+const DESTINATION_PREFETCH_WORDS: usize = 64;
 
 /// Where a copy goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,6 +144,7 @@ struct Copier<'a, E: Evacuation, const SHARED: bool> {
     /// Slots whose targets were condemned when they were pushed.
     stack: Vec<Task>,
     pipeline: Pipeline<(Slot, Object), PIPELINE_DEPTH>,
+    reach: Reach,
     buffers: [CopyBuffer; 2],
     /// Whether each destination has refused a small request.
     is_full: [bool; 2],
@@ -153,7 +154,7 @@ struct Copier<'a, E: Evacuation, const SHARED: bool> {
 
 impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
     fn new(memory: Memory, slot_map: SlotMap, plan: E, pool: &'a WorkPool) -> Self {
-        let (local, buffers, done) = Default::default();
+        let (local, reach, buffers, done) = Default::default();
         let (stack, pipeline) = (Vec::with_capacity(4096), Pipeline::new());
         Self {
             memory,
@@ -163,6 +164,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             pool,
             stack,
             pipeline,
+            reach,
             buffers,
             is_full: [false; 2],
             wasted_words: 0,
@@ -219,7 +221,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
                         if card.is_dirty && !is_condemned {
                             plan.remember_other(local, slot, target);
                         }
-                        (Task::single(slot.0, false), is_condemned)
+                        (Task::single(slot.0), is_condemned)
                     });
                 }
             },
@@ -236,56 +238,58 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         with_popcount(
             #[inline(always)]
             || {
-                let memory = self.memory;
-                loop {
-                    let (slot, target) = match self.stack.pop() {
-                        Some(task) if task.is_near() => (Slot(task.position()), memory.peek(Slot(task.position()))),
-                        Some(task) => {
-                            if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
-                                self.pool.share(worker, &mut self.stack);
-                            }
-                            if let Some(slots) = task.as_run() {
-                                self.scan(slots);
-                                continue;
-                            }
-                            let (slot, target) = (Slot(task.position()), memory.peek(Slot(task.position())));
-                            // Another worker may have listed and updated the same slot.
-                            if !self.plan.is_condemned(target) {
-                                continue;
-                            }
-                            memory.prefetch(target.0);
-                            let Some(oldest) = self.pipeline.push((slot, target)) else { continue };
-                            self.prefetch_neighbours();
-                            oldest
-                        }
-                        None if !wholly => return,
-                        None => match self.pipeline.pop() {
-                            Some(oldest) => oldest,
-                            None => return,
-                        },
-                    };
-                    let header = memory.header(target);
-                    let copy = if header.is_settled() {
-                        header.new_place(target)
+                let mut room = ClusterRoom::default();
+                while let Some((slot, target)) = self.next_distant(worker, wholly) {
+                    let header = self.memory.header(target);
+                    if header.is_settled() {
+                        self.update(slot, header.new_place(target));
                     } else {
-                        self.settle(worker, target, header)
-                    };
-                    memory.poke(slot, copy);
-                    self.plan.remember(&mut self.local, slot, copy);
+                        self.copy_cluster(worker, Cluster::new(&mut room), (slot, target), header);
+                    }
                 }
             },
         )
     }
 
-    /// An object's children are mostly allocated just before it, and its body may run on to the next line.
+    /// Feeds the pipeline from the stack, and returns what leaves it.
     #[inline(always)]
-    fn prefetch_neighbours(&self) {
-        if let Some((_, object)) = self.pipeline.ahead(SECOND_PREFETCH)
-            && !self.memory.header(object).is_settled()
-        {
-            self.memory.prefetch(object.0 + LINE_WORDS);
-            (1..=4).for_each(|lines| self.memory.prefetch(object.0.wrapping_sub(lines * LINE_WORDS)));
+    fn next_distant(&mut self, worker: &mut Worker, wholly: bool) -> Option<(Slot, Object)> {
+        let memory = self.memory;
+        while let Some(task) = self.stack.pop() {
+            self.share(worker);
+            if let Some(slots) = task.as_run() {
+                self.scan(slots);
+                continue;
+            }
+            let (slot, target) = (Slot(task.position()), memory.peek(Slot(task.position())));
+            // Another worker may have listed and updated the same slot.
+            if !self.plan.is_condemned(target) {
+                continue;
+            }
+            memory.prefetch(target.0);
+            if let Some(oldest) = self.pipeline.push((slot, target)) {
+                if let Some((_, soon)) = self.pipeline.ahead(SECOND_PREFETCH)
+                    && !memory.header(soon).is_settled()
+                {
+                    self.reach.prefetch(memory, soon);
+                }
+                return Some(oldest);
+            }
         }
+        if wholly { self.pipeline.pop() } else { None }
+    }
+
+    #[inline(always)]
+    fn share(&mut self, worker: &mut Worker) {
+        if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
+            self.pool.share(worker, &mut self.stack);
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, slot: Slot, target: Object) {
+        self.memory.poke(slot, target);
+        self.plan.remember(&mut self.local, slot, target);
     }
 
     #[inline(always)]
@@ -294,41 +298,79 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         if is_old { Destination::Old } else { Destination::Survivor }
     }
 
-    /// Copies `object`, whose header was `header` and unsettled, unless another worker does. Returns its new place.
+    /// Copies `object`, whose header was `header` and unsettled, and everything near that it leads to.
     #[inline(always)]
-    fn settle(&mut self, worker: &mut Worker, object: Object, header: Header) -> Object {
-        let (memory, destination, words) = (self.memory, self.destination(object, header), header.short_words());
+    fn copy_cluster(
+        &mut self,
+        worker: &mut Worker,
+        mut cluster: Cluster<(Slot, Object)>,
+        (mut slot, mut object): (Slot, Object),
+        mut header: Header,
+    ) {
+        let (memory, first) = (self.memory, object);
+        let (mut lowest, mut highest) = (first.0, first.0);
+        'cluster: loop {
+            (lowest, highest) = (lowest.min(object.0), highest.max(object.0 + header.short_words()));
+            let copied = match self.destination(object, header) {
+                Destination::Survivor => self.copy_small(object, header, Destination::Survivor),
+                Destination::Old => self.copy_small(object, header, Destination::Old),
+            };
+            if let Some(copy) = copied {
+                self.update(slot, copy);
+                let (start, mut index) = (header.first_reference(), header.short_references());
+                self.stack.reserve(index);
+                while index > 0 {
+                    index -= 1;
+                    let (field, child) = (copy.cell(start + index), memory.peek(object.cell(start + index)));
+                    let is_condemned = self.plan.is_condemned(child);
+                    if is_near(child, object) && is_condemned && cluster.has_room() {
+                        cluster.push((field, child));
+                        continue;
+                    }
+                    if !is_condemned {
+                        self.plan.remember_other(&mut self.local, field, child);
+                    }
+                    push_if(&mut self.stack, Task::single(field.0), is_condemned);
+                }
+            } else {
+                // A worker that only ever meets near objects still comes here once per buffer.
+                if SHARED && self.pool.is_wanted() {
+                    self.stack.extend(std::iter::from_fn(|| cluster.pop()).map(|(slot, _)| Task::single(slot.0)));
+                    self.share(worker);
+                }
+                let place = self.settle_slowly(object, memory.header(object));
+                self.update(slot, place);
+            }
+            while let Some(next) = cluster.pop() {
+                ((slot, object), header) = (next, memory.header(next.1));
+                if !header.is_settled() {
+                    continue 'cluster;
+                }
+                self.update(slot, header.new_place(object));
+            }
+            return self.reach.observe(first, lowest, highest);
+        }
+    }
+
+    /// The fast path: copies a small object into a buffer with room to spare, unless another worker is first.
+    #[inline(always)]
+    fn copy_small(&mut self, object: Object, header: Header, destination: Destination) -> Option<Object> {
+        let (memory, words) = (self.memory, header.short_words());
         let buffer = &mut self.buffers[destination as usize];
         let copy = Object(buffer.top);
         if words.wrapping_sub(1) >= SMALL_WORDS || copy.0 + words > buffer.overcopy_limit {
-            // A worker that only ever meets near objects still comes here once per buffer.
-            if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
-                self.pool.share(worker, &mut self.stack);
-            }
-            return self.settle_slowly(object, header);
+            return None;
         }
         // Copying first keeps the loads clear of the store to the header. A loser's copy is simply overwritten.
         memory.overcopy(object.0, copy.0, words);
-        if let Err(place) = Self::claim(memory, object, header, header.forwarded_to(copy)) {
-            return place;
-        }
-        buffer.top += words;
-        memory.prefetch(copy.0 + 8 * LINE_WORDS);
-        let (first, references) = (header.first_reference(), header.short_references());
+        Self::claim(memory, object, header, header.forwarded_to(copy)).ok()?;
+        buffer.top = copy.0 + words;
+        memory.prefetch(copy.0 + DESTINATION_PREFETCH_WORDS);
         if destination == Destination::Old || self.plan.describes_survivors() {
-            buffer.note_few_slots(copy.cell(first).0, references);
+            buffer.note_few_slots(copy.cell(header.first_reference()).0, header.short_references());
         }
         self.finish_copy(object, header, copy, destination, words);
-        let (plan, local) = (&self.plan, &mut self.local);
-        push_chosen(&mut self.stack, references, |index| {
-            let (slot, child) = (copy.cell(first + index), memory.peek(object.cell(first + index)));
-            let is_condemned = plan.is_condemned(child);
-            if !is_condemned {
-                plan.remember_other(local, slot, child);
-            }
-            (Task::single(slot.0, is_near(child, object)), is_condemned)
-        });
-        copy
+        Some(copy)
     }
 
     /// Replaces the header, or returns the place that another worker has given the object.
@@ -354,7 +396,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         self.plan.count_copy(&mut self.local, object, words);
     }
 
-    /// [`Self::settle`] for any object and any state of the buffers. It never copies past the object's end.
+    /// Settles any object in any state of the buffers, and returns its new place. It never copies past its end.
     #[inline(never)]
     fn settle_slowly(&mut self, object: Object, header: Header) -> Object {
         if header.is_settled() {
@@ -449,7 +491,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             if !is_condemned {
                 plan.remember_other(local, slot, child);
             }
-            (Task::single(slot.0, false), is_condemned)
+            (Task::single(slot.0), is_condemned)
         });
     }
 }

@@ -28,12 +28,13 @@ impl CopyBuffer {
     /// Notes `count` slots from the cell `first`, for `count` below 64.
     #[inline(always)]
     pub fn note_few_slots(&mut self, first: usize, count: usize) {
-        let (index, bits) = (first / 64 - self.start / 32, u128::from(low_bits(count)) << (first % 64));
+        let (index, shift, bits) = (first / 64 - self.start / 32, first % 64, low_bits(count));
         debug_assert!(index + 1 < self.slots.len());
-        // SAFETY: the cells lie in the buffer, for which `open` made enough words and one more.
+        // SAFETY: the cells lie in the buffer, for which `open` made enough words and one more. Slots are noted in
+        // address order, so the second word has none yet.
         unsafe {
-            *self.slots.get_unchecked_mut(index) |= bits as u64;
-            *self.slots.get_unchecked_mut(index + 1) |= (bits >> 64) as u64;
+            *self.slots.get_unchecked_mut(index) |= bits << shift;
+            *self.slots.get_unchecked_mut(index + 1) = bits >> 1 >> (63 - shift);
         }
     }
 

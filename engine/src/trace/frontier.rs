@@ -1,17 +1,97 @@
-//! A worker's private work: a stack for depth-first order, and a short queue in which cache misses overlap.
+//! A worker's private work, in an order that hides memory latency.
 //!
-//! Tracing is bound by memory latency. A task near its parent is done at once, which keeps families together; a
-//! distant one is prefetched and waits in the queue while others are done.
+//! An object that lies near its parent is done at once, depth first, which keeps families together and makes branches
+//! predictable. A distant one waits on a stack, and then in a short [`Pipeline`] while its cache lines arrive. So
+//! tracing goes from one [`Cluster`] of near objects to the next.
 
-use crate::memory::Object;
+use crate::memory::{Memory, Object};
 use crate::workers::Task;
 
 /// Objects this close to their parent count as near.
 const NEAR_WORDS: usize = 128;
+const LINE_WORDS: usize = 8;
+/// The most near objects that may wait; more count as distant.
+const CLUSTER_ROOM: usize = if cfg!(loom) { 2 } else { 32 };
 
 #[inline(always)]
 pub(super) fn is_near(child: Object, parent: Object) -> bool {
     (child.0 + NEAR_WORDS).wrapping_sub(parent.0) < 2 * NEAR_WORDS
+}
+
+/// The near objects that are waiting. It is a local variable, so that its count stays in a register.
+pub(super) struct Cluster<'a, T> {
+    waiting: &'a mut [T; CLUSTER_ROOM],
+    count: usize,
+}
+
+pub(super) type ClusterRoom<T> = [T; CLUSTER_ROOM];
+
+impl<'a, T: Copy> Cluster<'a, T> {
+    #[inline(always)]
+    pub fn new(waiting: &'a mut ClusterRoom<T>) -> Self {
+        Self { waiting, count: 0 }
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.count < CLUSTER_ROOM
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, entry: T) {
+        self.waiting[self.count % CLUSTER_ROOM] = entry;
+        self.count += 1;
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<T> {
+        self.count = self.count.checked_sub(1)?;
+        Some(self.waiting[self.count % CLUSTER_ROOM])
+    }
+}
+
+/// How far recent clusters reached from their first object, which is how much of the next ones to prefetch.
+#[derive(Default)]
+pub(super) struct Reach {
+    /// Decaying sums, in words: [`Self::SCALE`] times the mean.
+    behind: usize,
+    ahead: usize,
+}
+
+impl Reach {
+    const SCALE: usize = 8;
+    const MOST_WORDS: usize = 16 * LINE_WORDS;
+
+    /// A cluster that began at `first` covered the words `lowest..highest`.
+    #[inline(always)]
+    pub fn observe(&mut self, first: Object, lowest: usize, highest: usize) {
+        self.behind += (first.0 - lowest).min(Self::MOST_WORDS);
+        self.ahead += (highest - first.0).min(Self::MOST_WORDS);
+        self.behind -= self.behind / (Self::SCALE + 1);
+        self.ahead -= self.ahead / (Self::SCALE + 1);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, memory: Memory, first: Object) {
+        let lines = |sum: usize| (sum / Self::SCALE + LINE_WORDS / 2) / LINE_WORDS;
+        for line in 0..lines(self.behind) {
+            memory.prefetch(first.0.wrapping_sub((line + 1) * LINE_WORDS));
+        }
+        for line in 0..lines(self.ahead) {
+            memory.prefetch(first.0 + (line + 1) * LINE_WORDS);
+        }
+    }
+}
+
+/// Pushes `task` if it `is_chosen`, without a branch on that. The stack must have room.
+#[inline(always)]
+pub(super) fn push_if(stack: &mut Vec<Task>, task: Task, is_chosen: bool) {
+    debug_assert!(stack.len() < stack.capacity());
+    // SAFETY: the caller has reserved room, and the task is written before it is counted.
+    unsafe {
+        stack.as_mut_ptr().add(stack.len()).write(task);
+        stack.set_len(stack.len() + usize::from(is_chosen));
+    }
 }
 
 /// Pushes the tasks for which `candidate(index)` says so, last index first, without a branch on the answers.

@@ -7,19 +7,21 @@
 //!
 //! With a bit per word, live bytes are a popcount and dead space is a run of zeros, so neither needs the objects.
 
-use super::frontier::{Pipeline, is_near, push_chosen};
+use super::frontier::{Cluster, ClusterRoom, Pipeline, Reach, is_near, push_chosen, push_if};
+use super::pen::Pen;
 use crate::ConfigError;
 use crate::barrier::{CardList, CardSet};
 use crate::collector::{Interrupted, Phase, Setup};
-use crate::memory::{Bitmap, Memory, Object, Slot, SlotMap, Span, low_bits, set_bits, with_popcount};
-use crate::sync::Ordering::Relaxed;
+use crate::memory::{Bitmap, Memory, Object, Slot, SlotMap, Span, set_bits, with_popcount};
 use crate::workers::{Claims, Task, WorkPool, Worker};
 use std::ops::Range;
 use std::sync::Arc;
 
-const PIPELINE_DEPTH: usize = 16;
+const PIPELINE_DEPTH: usize = 20;
+/// This close to leaving the pipeline, the lines around an object that is still unmarked are requested.
+const SECOND_PREFETCH: usize = 8;
 /// A worker looks up from its work after this many tasks: to share, to give way, or to bound its stack.
-const TASKS_PER_CHECK: usize = if cfg!(loom) { 1 } else { 128 };
+const TASKS_PER_CHECK: usize = if cfg!(loom) { 1 } else { 512 };
 
 /// What a policy decides about one marking. Each worker gets a copy, so keep it to a few words.
 pub trait Marking: Copy + Sync {
@@ -32,9 +34,9 @@ pub trait Marking: Copy + Sync {
         false
     }
 
-    /// An object with references has been marked.
+    /// An object whose references are these 32-bit cells has been marked.
     #[inline(always)]
-    fn found(&self, _object: Object) {}
+    fn found(&self, _object: Object, _cells: Range<usize>) {}
 
     /// An object that occupies `words` has been marked, and it crosses a multiple of 64 words.
     #[inline(always)]
@@ -64,7 +66,7 @@ pub struct Inbox(Arc<WorkPool>);
 impl Inbox {
     /// Defers `objects`, which the marker will mark and trace if its scope then covers them.
     pub fn send(&self, objects: impl IntoIterator<Item = Object>) {
-        self.0.offer(objects.into_iter().map(|object| Task::single(object.0, false)).collect());
+        self.0.offer(objects.into_iter().map(|object| Task::single(object.0)).collect());
     }
 }
 
@@ -151,8 +153,14 @@ impl Marker {
         loop {
             let parts = phase.parallel(|worker| {
                 let grey = Grey { memory, slots, marks: self.marks, scope, stack: Vec::with_capacity(4096) };
-                let mut tracer =
-                    Tracer { grey, pipeline: Pipeline::new(), deferred: Vec::new(), pool: &self.pool, overflow };
+                let mut tracer = Tracer {
+                    grey,
+                    pipeline: Pipeline::new(),
+                    reach: Reach::default(),
+                    deferred: Vec::new(),
+                    pool: &self.pool,
+                    overflow,
+                };
                 let is_finished = match is_shared {
                     true => tracer.work::<true>(worker, seed, &should_give_way),
                     false => tracer.work::<false>(worker, seed, &should_give_way),
@@ -208,7 +216,7 @@ impl<M: Marking> Grey<M> {
     #[inline(always)]
     pub fn push(&mut self, object: Object) {
         if self.scope.covers(object) && !self.marks.get(object.0) {
-            self.stack.push(Task::single(object.0, false));
+            self.stack.push(Task::single(object.0));
         }
     }
 
@@ -238,6 +246,7 @@ impl<M: Marking> Grey<M> {
 struct Tracer<'a, M> {
     grey: Grey<M>,
     pipeline: Pipeline<Object, PIPELINE_DEPTH>,
+    reach: Reach,
     deferred: Vec<Task>,
     pool: &'a WorkPool,
     overflow: Option<&'a (usize, CardSet)>,
@@ -254,9 +263,7 @@ impl<M: Marking> Tracer<'_, M> {
                 || self.step::<SHARED>(!is_seeding),
             );
             if stop() {
-                self.grey
-                    .stack
-                    .extend(std::iter::from_fn(|| self.pipeline.pop()).map(|object| Task::single(object.0, false)));
+                self.grey.stack.extend(std::iter::from_fn(|| self.pipeline.pop()).map(|object| Task::single(object.0)));
                 self.pool.offer(std::mem::take(&mut self.grey.stack));
                 self.pool.quit();
                 return false;
@@ -275,74 +282,102 @@ impl<M: Marking> Tracer<'_, M> {
     /// Does a few tasks. Returns whether the stack is empty, and also the pipeline if `wholly`.
     #[inline(always)]
     fn step<const SHARED: bool>(&mut self, wholly: bool) -> bool {
-        let Grey { memory, marks, scope, .. } = self.grey;
-        for _ in 0..TASKS_PER_CHECK {
-            let object = match self.grey.stack.pop() {
-                Some(task) if task.is_near() => Object(task.position()),
-                Some(task) => {
-                    if let Some(cells) = task.as_run() {
-                        self.scan_long(cells);
-                        continue;
-                    }
-                    if scope.defers(Object(task.position())) {
-                        self.deferred.push(task);
-                        continue;
-                    }
-                    memory.prefetch(task.position());
-                    marks.prefetch(task.position());
-                    let Some(oldest) = self.pipeline.push(Object(task.position())) else { continue };
-                    oldest
-                }
-                None if !wholly => return true,
-                None => match self.pipeline.pop() {
-                    Some(oldest) => oldest,
-                    None => return true,
-                },
-            };
+        let (mut pen, mut room) = (Pen::<SHARED>::new(self.grey.marks), ClusterRoom::default());
+        let mut budget = TASKS_PER_CHECK;
+        while budget > 0 {
+            let Some(object) = self.next_distant(wholly) else { return true };
+            budget -= 1;
             // A task may have waited through a pause that freed its object.
-            if !scope.covers(object) {
-                continue;
+            if self.grey.scope.covers(object) && !self.grey.marks.get(object.0) {
+                self.mark_cluster(&mut pen, Cluster::new(&mut room), object, &mut budget);
             }
-            let Some(cells) = self.mark::<SHARED>(object) else { continue };
-            if cells.len() > Task::RUN_SLOTS {
-                self.scan_long(cells);
-                continue;
-            }
-            push_chosen(&mut self.grey.stack, cells.len(), |index| {
-                let child = memory.load(Slot(cells.start + index));
-                (Task::single(child.0, is_near(child, object)), scope.covers(child))
-            });
         }
         false
     }
 
-    /// Marks `object` unless it is marked, and returns its reference cells if it has any.
+    /// Feeds the pipeline from the stack, and returns what leaves it.
     #[inline(always)]
-    fn mark<const SHARED: bool>(&self, object: Object) -> Option<Range<usize>> {
-        let Grey { memory, marks, scope, .. } = &self.grey;
-        let (cell, shift) = (marks.cell(object.0 / 64), object.0 % 64);
-        let bits = cell.load(Relaxed);
-        if bits >> shift & 1 != 0 {
+    fn next_distant(&mut self, wholly: bool) -> Option<Object> {
+        let Grey { memory, marks, scope, .. } = self.grey;
+        while let Some(task) = self.grey.stack.pop() {
+            let object = Object(task.position());
+            if let Some(cells) = task.as_run() {
+                self.scan_long(cells);
+                // Counts as a task, so that a long array of nulls cannot hold up a pause.
+                return Some(Object::NULL);
+            } else if scope.defers(object) {
+                self.deferred.push(task);
+                continue;
+            }
+            memory.prefetch(object.0);
+            marks.prefetch(object.0);
+            if let Some(oldest) = self.pipeline.push(object) {
+                if let Some(soon) = self.pipeline.ahead(SECOND_PREFETCH)
+                    && !marks.get(soon.0)
+                {
+                    self.reach.prefetch(memory, soon);
+                }
+                return Some(oldest);
+            }
+        }
+        if wholly { self.pipeline.pop() } else { None }
+    }
+
+    /// Marks `first` and everything near that it leads to, as far as the `budget` of objects goes.
+    #[inline(always)]
+    fn mark_cluster<const SHARED: bool>(
+        &mut self,
+        pen: &mut Pen<SHARED>,
+        mut cluster: Cluster<Object>,
+        first: Object,
+        budget: &mut usize,
+    ) {
+        let Grey { memory, scope, .. } = self.grey;
+        let (mut object, mut lowest, mut highest) = (first, first.0, first.0);
+        loop {
+            if let Some(cells) = Self::mark(memory, scope, pen, object) {
+                (lowest, highest) = (lowest.min(object.0), highest.max(cells.end / 2));
+                if cells.len() > Task::RUN_SLOTS {
+                    self.scan_long(cells);
+                } else {
+                    self.grey.stack.reserve(cells.len());
+                    for child in cells.rev().map(|cell| memory.load(Slot(cell))) {
+                        if is_near(child, object) && scope.covers(child) && !scope.defers(child) && cluster.has_room() {
+                            cluster.push(child);
+                        } else {
+                            push_if(&mut self.grey.stack, Task::single(child.0), scope.covers(child));
+                        }
+                    }
+                }
+            }
+            let Some(next) = cluster.pop() else { break };
+            if *budget == 0 {
+                let rest = std::iter::once(next).chain(std::iter::from_fn(|| cluster.pop()));
+                self.grey.stack.extend(rest.map(|object| Task::single(object.0)));
+                break;
+            }
+            (object, *budget) = (next, *budget - 1);
+        }
+        self.reach.observe(first, lowest, highest);
+    }
+
+    /// Marks `object` unless it is marked, and returns its reference cells.
+    #[inline(always)]
+    fn mark<const SHARED: bool>(
+        memory: Memory,
+        scope: M,
+        pen: &mut Pen<SHARED>,
+        object: Object,
+    ) -> Option<Range<usize>> {
+        if pen.is_marked(object) {
             return None;
         }
         let (words, cells) = memory.shape(object, memory.header(object));
-        let set = |cell: &crate::sync::AtomicU64, bits: u64, more: u64| match SHARED {
-            true => _ = cell.fetch_or(more, Relaxed),
-            false => cell.store(bits | more, Relaxed),
-        };
-        if shift + words < 64 {
-            set(cell, bits, low_bits(words) << shift);
-        } else {
-            let (end, last) = (object.0 + words, marks.cell((object.0 + words) / 64));
-            set(cell, bits, u64::MAX << shift);
-            (object.0 / 64 + 1..end / 64).for_each(|index| marks.cell(index).store(u64::MAX, Relaxed));
-            set(last, if SHARED { 0 } else { last.load(Relaxed) }, low_bits(end % 64));
-            scope.found_crossing(object.0..end);
+        if pen.mark(object, words) {
+            scope.found_crossing(object.0..object.0 + words);
         }
-        (!cells.is_empty()).then(|| {
-            scope.found(object);
-            cells
-        })
+        scope.found(object, cells.clone());
+        Some(cells)
     }
 
     #[inline(never)]
@@ -351,7 +386,7 @@ impl<M: Marking> Tracer<'_, M> {
         let cells = Task::split(cells, |task| stack.push(task));
         push_chosen(stack, cells.len(), |index| {
             let child = memory.load(Slot(cells.start + index));
-            (Task::single(child.0, false), scope.covers(child))
+            (Task::single(child.0), scope.covers(child))
         });
     }
 
@@ -364,8 +399,9 @@ impl<M: Marking> Tracer<'_, M> {
         // A dropped object is marked first, so each overflow makes progress.
         for task in self.grey.stack.split_off(limit / 2) {
             let object = Object(task.position());
-            let cells = match Task::as_run(task).filter(|_| !task.is_near()) {
-                None if self.grey.scope.covers(object) => self.mark::<true>(object),
+            let Grey { memory, marks, scope, .. } = self.grey;
+            let cells = match task.as_run() {
+                None if scope.covers(object) => Self::mark(memory, scope, &mut Pen::<true>::new(marks), object),
                 run => run,
             };
             cells.into_iter().for_each(|cells| overflow.insert(cells.start / 2..cells.end.div_ceil(2)));

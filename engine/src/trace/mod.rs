@@ -7,6 +7,7 @@ mod copy;
 mod copy_buffer;
 mod frontier;
 mod mark;
+mod pen;
 mod plan;
 mod slide;
 

@@ -1,15 +1,14 @@
 //! One word of tracing work.
 //!
 //! ```text
-//!  63     62          33 32          0
-//! | near | run length   |  position   |
+//!  63          33 32          0
+//! | run length   |  position   |
 //! ```
 
 use std::ops::Range;
 
 const LENGTH_SHIFT: u32 = 33;
 const LONGEST_RUN: usize = 1 << 29;
-const NEAR_SHIFT: u32 = 63;
 
 /// A single position (an object to mark, or a slot to update), or a run of slots to scan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,15 +18,9 @@ impl Task {
     /// A run is scanned whole up to this many slots, and halved above it.
     pub const RUN_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
 
-    /// `is_near` says that the object concerned is probably in the cache already.
     #[inline(always)]
-    pub fn single(position: usize, is_near: bool) -> Self {
-        Self(position as u64 | u64::from(is_near) << NEAR_SHIFT)
-    }
-
-    #[inline(always)]
-    pub fn is_near(self) -> bool {
-        self.0 >> NEAR_SHIFT != 0
+    pub fn single(position: usize) -> Self {
+        Self(position as u64)
     }
 
     #[inline(always)]
@@ -35,7 +28,7 @@ impl Task {
         (self.0 & ((1 << LENGTH_SHIFT) - 1)) as usize
     }
 
-    /// The slots of a run. The task must not be near.
+    /// The slots of a run.
     #[inline(always)]
     pub fn as_run(self) -> Option<Range<usize>> {
         let length = (self.0 >> LENGTH_SHIFT) as usize;
