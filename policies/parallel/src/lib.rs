@@ -2,8 +2,8 @@
 //!
 //! When eden is full:
 //! 1. If the old generation can probably take the survivors, **scavenge**.
-//! 2. If it cannot, or promotion fails, or the next scavenge would probably fail, **compact** the whole heap: mark,
-//!    choose the [dense prefix](dense_prefix) from the density of each region, and slide the rest down.
+//! 2. If it cannot, or promotion fails, **compact** the whole heap: mark, choose the [dense prefix](dense_prefix)
+//!    from the density of each region, and slide the rest down.
 //! 3. As a last resort, compact again with no dense prefix. After that, memory has run out.
 
 pub mod dense_prefix;
@@ -60,7 +60,7 @@ impl Parallel {
             pause.decide("promotion_guarantee", &verdict);
             let done = self.young.scavenge(pause, &self.old, self.threshold);
             guarantee.observe(done.promoted_words);
-            (done.failed || guarantee.padded_words() > self.old.free().len()).then_some(Cause::Ergonomics)
+            done.failed.then_some(cause)
         })
     }
 
