@@ -129,17 +129,30 @@ impl<'a> Phase<'a> {
 
     /// Calls `job` for each of `items`, spread over the workers, and gives way to pauses between items.
     pub fn for_each_giving_way<T: Sync>(&self, items: &[T], job: impl Fn(&T) + Sync) -> Result<(), Interrupted> {
-        let (claims, should_give_way) = (Claims::new(0..items.len(), 1), self.should_give_way());
-        let is_finished = |_: &mut Worker| {
+        let claims = Claims::new(0..items.len(), 1);
+        self.parallel_giving_way(|_, should_give_way| {
             claims.iter().all(|item| {
                 job(&items[item.start]);
                 !should_give_way()
             })
-        };
-        while !items.is_empty() && self.parallel(is_finished).contains(&false) {
+        })
+    }
+
+    /// Runs `job` on the workers again and again, until it returns true on all. A job polls its second argument, and
+    /// returns false soon after that turns true, so that the leader can give way.
+    pub(crate) fn parallel_giving_way(
+        &self,
+        job: impl Fn(&mut Worker, &dyn Fn() -> bool) -> bool + Sync,
+    ) -> Result<(), Interrupted> {
+        loop {
+            let watch =
+                if let Setting::Concurrent(background) = self.setting { Some(background.watch()) } else { None };
+            let should_give_way = move || watch.is_some_and(|watch| watch.is_raised());
+            if !self.parallel(|worker| job(worker, &should_give_way)).contains(&false) {
+                return Ok(());
+            }
             self.give_way()?;
         }
-        Ok(())
     }
 
     /// Declares `span` free. Under `--verify` it is poisoned, so that a stale reference cannot pass for a live one.
@@ -152,12 +165,6 @@ impl<'a> Phase<'a> {
     /// Whether the mutators are running.
     pub fn is_concurrent(&self) -> bool {
         matches!(self.setting, Setting::Concurrent(_))
-    }
-
-    /// A test that any worker can poll: whether to wind the job up, so that the leader can [`Self::give_way`].
-    pub fn should_give_way(&self) -> impl Fn() -> bool + Copy + Send + Sync + use<'a> {
-        let watch = if let Setting::Concurrent(background) = self.setting { Some(background.watch()) } else { None };
-        move || watch.is_some_and(|watch| watch.is_raised())
     }
 
     /// Lets a waiting pause happen. Fails if that pause abandoned the cycle. In a pause it does nothing.

@@ -99,6 +99,12 @@ impl Header {
         2 + (self.0 >> ARRAY_SHIFT & 1) as usize
     }
 
+    /// Whether this is a record with exactly one reference.
+    #[inline(always)]
+    pub(crate) fn is_link(self) -> bool {
+        self.short_references() == 1 && self.first_reference() == 2
+    }
+
     /// Tells record types apart; 0 for arrays.
     #[inline(always)]
     pub const fn type_id(self) -> u32 {

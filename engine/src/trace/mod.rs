@@ -5,13 +5,16 @@
 mod compact;
 mod copy;
 mod copy_buffer;
+mod copy_worker;
 mod frontier;
 mod mark;
+mod mark_worker;
 mod pen;
 mod plan;
 mod slide;
 
 pub use compact::Compactor;
 pub use copy::{Destination, Evacuated, Evacuation, evacuate};
-pub use mark::{Grey, Inbox, Marker, Marking};
+pub use mark::{Inbox, Marker, Marking};
+pub use mark_worker::Grey;
 pub use plan::{CHUNK_WORDS, Plan};

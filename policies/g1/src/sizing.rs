@@ -4,7 +4,7 @@
 //! young generation, a least number of old regions, and a least eden for the MMU.
 
 use crate::mmu::MmuTracker;
-use crate::prediction::{Cost, Decaying, Forecast, Observation, Predictor, Series};
+use crate::prediction::{Cost, Decaying, Forecast, HotSpotPredictor, Observation, Predictor, Series};
 use gclab_engine::space::Region;
 use serde::Serialize;
 
@@ -86,6 +86,8 @@ pub struct Planner {
     limits: Limits,
     predictor: Box<dyn Predictor>,
     forecast: Forecast,
+    /// Decides how much room survivors need. Planning for the worst there would waste most of the heap.
+    usual: HotSpotPredictor,
     tracker: MmuTracker,
     words_per_ms: Decaying,
     last_sizing: (f64, Option<Sizing>),
@@ -100,6 +102,7 @@ impl Planner {
             limits,
             predictor,
             forecast,
+            usual: HotSpotPredictor::new(0.5),
             tracker,
             words_per_ms: Decaying::default(),
             last_sizing: (0.0, None),
@@ -118,6 +121,7 @@ impl Planner {
         self.tracker.add(start_ms, start_ms + seen.cost.total_ms());
         if !failed {
             seen.teach(&mut *self.predictor);
+            seen.teach(&mut self.usual);
             self.forecast = Forecast::new(&*self.predictor);
         }
     }
@@ -204,8 +208,9 @@ impl Planner {
         let old_ms =
             self.fit(Self::best(candidates, self.limits.most_old), OLD_SHARE * aim_ms).1.total_ms().max(required_ms);
         let pause_ms = |eden: usize| self.forecast.young(eden * region_words, survivors.1).total_ms() + old_ms;
+        let usual = Forecast::new(&self.usual);
         let has_room = |eden: usize| {
-            let copied = self.forecast.survivors(eden * region_words, survivors.1);
+            let copied = usual.survivors(eden * region_words, survivors.1);
             eden as f64 + COPY_SAFETY * copied / *region_words as f64 <= free as f64
         };
         let largest = |fits: &dyn Fn(usize) -> bool, up_to: usize| (1..=up_to).rev().find(|&eden| fits(eden));

@@ -1,0 +1,395 @@
+//! One worker's part in an evacuation. It upholds the invariants of `copy`.
+//!
+//! Invariant: every slot that refers to a condemned object, in anything that this worker has copied or claimed, is on
+//! its stack, in its pipeline or in its current cluster.
+
+use super::copy_buffer::CopyBuffer;
+use super::frontier::{Cluster, ClusterRoom, Pipeline, Reach, is_near, push_chosen, push_if};
+use super::{Destination, Evacuated, Evacuation};
+use crate::barrier::CardClaims;
+use crate::memory::{Header, Memory, Object, Slot, SlotMap, WORD_BYTES, with_popcount};
+use crate::mutator::Roots;
+use crate::sync::Ordering::Relaxed;
+use crate::workers::{Claims, Task, WorkPool, Worker};
+use std::ops::Range;
+use std::time::Instant;
+
+/// Objects up to this size take the fast path; they have fewer than 64 references.
+const SMALL_WORDS: usize = 32;
+/// A buffer is retired early only for an object smaller than this fraction of it; others are placed on their own.
+const RETIRE_FRACTION: usize = 8;
+const PIPELINE_DEPTH: usize = 24;
+/// This close to leaving the pipeline a header has arrived, and the lines around it are requested.
+const SECOND_PREFETCH: usize = 8;
+const DESTINATION_PREFETCH_WORDS: usize = 64;
+
+/// Where an evacuation starts from.
+pub(super) struct Sources<'a> {
+    pub roots: &'a Roots,
+    pub root_claims: Claims,
+    pub cards: CardClaims<'a>,
+    pub slots: &'a [Slot],
+    pub slot_claims: Claims,
+}
+
+/// `SHARED` says that there are other workers.
+pub(super) struct Copier<'a, E: Evacuation, const SHARED: bool> {
+    memory: Memory,
+    slot_map: SlotMap,
+    plan: E,
+    local: E::Local,
+    pool: &'a WorkPool,
+    /// Slots whose targets were condemned when they were pushed.
+    stack: Vec<Task>,
+    pipeline: Pipeline<(Slot, Object), PIPELINE_DEPTH>,
+    reach: Reach,
+    buffers: [CopyBuffer; 2],
+    /// Whether each destination has refused a small request.
+    is_full: [bool; 2],
+    wasted_words: usize,
+    done: Evacuated<E::Local>,
+}
+
+impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
+    pub fn new(memory: Memory, slot_map: SlotMap, plan: E, pool: &'a WorkPool) -> Self {
+        let (local, reach, buffers, done) = Default::default();
+        let (stack, pipeline) = (Vec::with_capacity(4096), Pipeline::new());
+        Self {
+            memory,
+            slot_map,
+            plan,
+            local,
+            pool,
+            stack,
+            pipeline,
+            reach,
+            buffers,
+            is_full: [false; 2],
+            wasted_words: 0,
+            done,
+        }
+    }
+
+    pub fn work(mut self, worker: &mut Worker, sources: &Sources) -> Evacuated<E::Local> {
+        self.pool.join();
+        for index in sources.root_claims.iter().flatten() {
+            let object = sources.roots.get(index);
+            if self.plan.is_condemned(object) {
+                sources.roots.set(index, self.settle_slowly(object, self.memory.header(object)));
+            }
+        }
+        self.drain(worker, false);
+        while self.push_cards(&sources.cards) {
+            self.drain(worker, false);
+        }
+        for piece in sources.slot_claims.iter() {
+            sources.slots[piece].iter().for_each(|slot| self.scan(slot.0..slot.0 + 1));
+            self.drain(worker, false);
+        }
+        self.drain(worker, true);
+        while let Some(batch) = self.pool.take(worker, || false) {
+            self.stack.extend(batch);
+            self.drain(worker, true);
+        }
+        self.retire(Destination::Survivor);
+        self.retire(Destination::Old);
+        let survived: usize = self.done.survivor_words.iter().sum();
+        worker.count("copied_bytes", (survived + self.done.promoted_words) * WORD_BYTES);
+        worker.count("promoted_bytes", self.done.promoted_words * WORD_BYTES);
+        worker.count("buffer_waste_bytes", self.wasted_words * WORD_BYTES);
+        self.done.locals.push(self.local);
+        self.done
+    }
+
+    /// Claims a batch of cards and pushes their slots, if any batch is left.
+    #[inline(never)]
+    fn push_cards(&mut self, cards: &CardClaims) -> bool {
+        let Some(batch) = cards.claim(self.memory) else { return false };
+        let start = Instant::now();
+        with_popcount(
+            #[inline(always)]
+            || {
+                let (memory, plan, local) = (self.memory, self.plan, &mut self.local);
+                for card in batch {
+                    let mut slots = card.slots();
+                    push_chosen(&mut self.stack, card.slot_count(), |_| {
+                        let slot = slots.next().unwrap_or_default();
+                        let target = memory.peek(slot);
+                        let is_condemned = plan.is_condemned(target);
+                        if card.is_dirty && !is_condemned {
+                            plan.remember_other(local, slot, target);
+                        }
+                        (Task::single(slot.0), is_condemned)
+                    });
+                }
+            },
+        );
+        // The stack is popped from its top, and address order suits the hardware's prefetcher.
+        self.stack.reverse();
+        self.done.card_time += start.elapsed();
+        true
+    }
+
+    /// Empties the stack, and also the pipeline if `wholly`.
+    #[inline(never)]
+    fn drain(&mut self, worker: &mut Worker, wholly: bool) {
+        with_popcount(
+            #[inline(always)]
+            || {
+                let mut room = ClusterRoom::default();
+                while let Some((slot, target)) = self.next_distant(worker, wholly) {
+                    let header = self.memory.header(target);
+                    if header.is_settled() {
+                        self.update(slot, header.new_place(target));
+                    } else {
+                        self.copy_cluster(worker, Cluster::new(&mut room), (slot, target), header);
+                    }
+                }
+            },
+        )
+    }
+
+    /// Feeds the pipeline from the stack, and returns what leaves it.
+    #[inline(always)]
+    fn next_distant(&mut self, worker: &mut Worker, wholly: bool) -> Option<(Slot, Object)> {
+        let memory = self.memory;
+        while let Some(task) = self.stack.pop() {
+            self.share(worker);
+            if let Some(slots) = task.as_run() {
+                self.scan(slots);
+                continue;
+            }
+            let (slot, target) = (Slot(task.position()), memory.peek(Slot(task.position())));
+            // Another worker may have listed and updated the same slot.
+            if !self.plan.is_condemned(target) {
+                continue;
+            }
+            memory.prefetch(target.0);
+            if let Some(oldest) = self.pipeline.push((slot, target)) {
+                if let Some((_, soon)) = self.pipeline.ahead(SECOND_PREFETCH)
+                    && !memory.header(soon).is_settled()
+                {
+                    self.reach.prefetch(memory, soon);
+                }
+                return Some(oldest);
+            }
+        }
+        if wholly { self.pipeline.pop() } else { None }
+    }
+
+    #[inline(always)]
+    fn share(&mut self, worker: &mut Worker) {
+        if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
+            self.pool.share(worker, &mut self.stack);
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, slot: Slot, target: Object) {
+        self.memory.poke(slot, target);
+        self.plan.remember(&mut self.local, slot, target);
+    }
+
+    #[inline(always)]
+    fn destination(&self, object: Object, header: Header) -> Destination {
+        let is_old = self.is_full[Destination::Survivor as usize] || self.plan.is_tenured(object, header.age());
+        if is_old { Destination::Old } else { Destination::Survivor }
+    }
+
+    /// Copies `object`, whose header was `header` and unsettled, and everything near that it leads to.
+    #[inline(always)]
+    fn copy_cluster(
+        &mut self,
+        worker: &mut Worker,
+        mut cluster: Cluster<(Slot, Object)>,
+        (mut slot, mut object): (Slot, Object),
+        mut header: Header,
+    ) {
+        let (memory, first) = (self.memory, object);
+        let (mut lowest, mut highest) = (first.0, first.0);
+        'cluster: loop {
+            (lowest, highest) = (lowest.min(object.0), highest.max(object.0 + header.short_words()));
+            let copied = match self.destination(object, header) {
+                Destination::Survivor => self.copy_small(object, header, Destination::Survivor),
+                Destination::Old => self.copy_small(object, header, Destination::Old),
+            };
+            if let Some(copy) = copied {
+                self.update(slot, copy);
+                let (start, mut index) = (header.first_reference(), header.short_references());
+                self.stack.reserve(index);
+                while index > 0 {
+                    index -= 1;
+                    let (field, child) = (copy.cell(start + index), memory.peek(object.cell(start + index)));
+                    let is_condemned = self.plan.is_condemned(child);
+                    if is_near(child, object) && is_condemned && cluster.has_room() {
+                        cluster.push((field, child));
+                        continue;
+                    }
+                    if !is_condemned {
+                        self.plan.remember_other(&mut self.local, field, child);
+                    }
+                    push_if(&mut self.stack, Task::single(field.0), is_condemned);
+                }
+            } else {
+                // A worker that only ever meets near objects still comes here once per buffer.
+                if SHARED && self.pool.is_wanted() {
+                    self.stack.extend(std::iter::from_fn(|| cluster.pop()).map(|(slot, _)| Task::single(slot.0)));
+                    self.share(worker);
+                }
+                let place = self.settle_slowly(object, memory.header(object));
+                self.update(slot, place);
+            }
+            while let Some(next) = cluster.pop() {
+                ((slot, object), header) = (next, memory.header(next.1));
+                if !header.is_settled() {
+                    continue 'cluster;
+                }
+                self.update(slot, header.new_place(object));
+            }
+            return self.reach.observe(first, lowest, highest);
+        }
+    }
+
+    /// The fast path: copies a small object into a buffer with room to spare, unless another worker is first.
+    #[inline(always)]
+    fn copy_small(&mut self, object: Object, header: Header, destination: Destination) -> Option<Object> {
+        let (memory, words) = (self.memory, header.short_words());
+        let buffer = &mut self.buffers[destination as usize];
+        let copy = Object(buffer.top);
+        if words.wrapping_sub(1) >= SMALL_WORDS || copy.0 + words > buffer.overcopy_limit {
+            return None;
+        }
+        // Copying first keeps the loads clear of the store to the header. A loser's copy is simply overwritten.
+        memory.overcopy(object.0, copy.0, words);
+        Self::claim(memory, object, header, header.forwarded_to(copy)).ok()?;
+        buffer.top = copy.0 + words;
+        memory.prefetch(copy.0 + DESTINATION_PREFETCH_WORDS);
+        if destination == Destination::Old || self.plan.describes_survivors() {
+            buffer.note_few_slots(copy.cell(header.first_reference()).0, header.short_references());
+        }
+        self.finish_copy(object, header, copy, destination, words);
+        Some(copy)
+    }
+
+    /// Replaces the header, or returns the place that another worker has given the object.
+    #[inline(always)]
+    fn claim(memory: Memory, object: Object, unsettled: Header, settled: Header) -> Result<(), Object> {
+        if !SHARED {
+            memory.set_header(object, settled);
+            return Ok(());
+        }
+        let exchange = memory.header_cell(object).compare_exchange(unsettled.0, settled.0, Relaxed, Relaxed);
+        exchange.map(drop).map_err(|winner| Header(winner).new_place(object))
+    }
+
+    #[inline(always)]
+    fn finish_copy(&mut self, object: Object, header: Header, copy: Object, destination: Destination, words: usize) {
+        if destination == Destination::Old {
+            self.memory.set_header(copy, header);
+            self.done.promoted_words += words;
+        } else {
+            self.memory.set_header(copy, header.aged());
+            self.done.survivor_words[header.aged().age()] += words;
+        }
+        self.plan.count_copy(&mut self.local, object, words);
+    }
+
+    /// Settles any object in any state of the buffers, and returns its new place. It never copies past its end.
+    #[inline(never)]
+    fn settle_slowly(&mut self, object: Object, header: Header) -> Object {
+        if header.is_settled() {
+            return header.new_place(object);
+        }
+        let (memory, mut destination) = (self.memory, self.destination(object, header));
+        let (words, cells) = memory.shape(object, header);
+        let mut room = self.room(object, destination, words);
+        if room.is_none() && destination == Destination::Survivor {
+            (destination, self.done.overflowed) = (Destination::Old, true);
+            room = self.room(object, destination, words);
+        }
+        let Some((copy, is_buffered)) = room else { return self.leave_in_place(object, header, cells) };
+        let (span, none) = (copy.0..copy.0 + words, copy.0..copy.0);
+        if let Err(place) = Self::claim(memory, object, header, header.forwarded_to(copy)) {
+            if !is_buffered {
+                self.wasted_words += self.plan.retire(&mut self.local, destination, none, span);
+            }
+            return place;
+        }
+        memory.copy(object.0 + 1, memory, copy.0 + 1, words - 1);
+        self.finish_copy(object, header, copy, destination, words);
+        let first = copy.cell(header.first_reference()).0;
+        let (cells, is_described) = (first..first + cells.len(), self.slot_map_for(destination).is_some());
+        if is_buffered {
+            let buffer = &mut self.buffers[destination as usize];
+            buffer.top += words;
+            if is_described {
+                buffer.note_slots(cells.clone());
+            }
+        } else {
+            if is_described {
+                self.slot_map.0.set(cells.clone());
+            }
+            self.plan.retire(&mut self.local, destination, span.clone(), span.end..span.end);
+        }
+        self.scan(cells);
+        copy
+    }
+
+    /// Where a copy of `words` words can go, and whether that is the top of the buffer.
+    #[inline(always)]
+    fn room(&mut self, object: Object, destination: Destination, words: usize) -> Option<(Object, bool)> {
+        let (index, usual) = (destination as usize, self.plan.buffer_words(destination));
+        let free = self.buffers[index].end - self.buffers[index].top;
+        if words > free {
+            if self.is_full[index] || self.plan.is_pinned(object, words) {
+                return None;
+            } else if words > usual || (words > usual / RETIRE_FRACTION && free > usual / RETIRE_FRACTION) {
+                return Some((Object(self.plan.buffer(&mut self.local, destination, words, words)?.start), false));
+            }
+            self.retire(destination);
+            let span = self.plan.buffer(&mut self.local, destination, words, usual);
+            self.is_full[index] = span.is_none() && words <= SMALL_WORDS;
+            self.buffers[index].open(span?);
+        }
+        Some((Object(self.buffers[index].top), true))
+    }
+
+    fn retire(&mut self, destination: Destination) {
+        let slot_map = self.slot_map_for(destination);
+        let (used, unused) = self.buffers[destination as usize].close(slot_map);
+        if used.start < unused.end {
+            self.wasted_words += self.plan.retire(&mut self.local, destination, used, unused);
+        }
+    }
+
+    #[inline(always)]
+    fn slot_map_for(&self, destination: Destination) -> Option<SlotMap> {
+        (destination == Destination::Old || self.plan.describes_survivors()).then_some(self.slot_map)
+    }
+
+    #[cold]
+    fn leave_in_place(&mut self, object: Object, header: Header, cells: Range<usize>) -> Object {
+        if let Err(place) = Self::claim(self.memory, object, header, header.staying(true)) {
+            return place;
+        }
+        self.done.stayed.push(object);
+        self.scan(cells);
+        object
+    }
+
+    /// Pushes the slots among `cells` that refer to condemned objects, leaving most of a long run for later.
+    #[inline(always)]
+    fn scan(&mut self, cells: Range<usize>) {
+        let cells = Task::split(cells, |task| self.stack.push(task));
+        let (memory, plan, local) = (self.memory, &self.plan, &mut self.local);
+        push_chosen(&mut self.stack, cells.len(), |index| {
+            let slot = Slot(cells.start + index);
+            let child = memory.peek(slot);
+            let is_condemned = plan.is_condemned(child);
+            if !is_condemned {
+                plan.remember_other(local, slot, child);
+            }
+            (Task::single(slot.0), is_condemned)
+        });
+    }
+}

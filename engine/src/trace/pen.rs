@@ -1,0 +1,84 @@
+//! Sets mark bits for one worker. Neighbouring objects share a bitmap word, so it holds that word back until it moves
+//! to another, and pays for one atomic operation instead of one per object.
+//!
+//! Invariant: every bit reaches the bitmap by the time that the pen is dropped.
+
+use crate::memory::{Bitmap, Object, low_bits};
+use crate::sync::Ordering::Relaxed;
+
+/// `SHARED` says that other threads set bits too.
+pub(super) struct Pen<const SHARED: bool> {
+    marks: Bitmap,
+    index: usize,
+    /// That word as it was read, with the bits set since.
+    bits: u64,
+}
+
+impl<const SHARED: bool> Pen<SHARED> {
+    /// Starts on word 0, which covers only null.
+    #[inline(always)]
+    pub fn new(marks: Bitmap) -> Self {
+        Self { marks, index: 0, bits: marks.word(0) }
+    }
+
+    #[inline(always)]
+    pub fn is_marked(&mut self, object: Object) -> bool {
+        if object.0 / 64 != self.index {
+            self.move_to(object.0 / 64);
+        }
+        self.bits >> (object.0 % 64) & 1 != 0
+    }
+
+    /// Marks the `words` words of `object`, which [`Self::is_marked`] was last asked about. Returns whether they reach
+    /// the end of the bitmap word.
+    #[inline(always)]
+    pub fn mark(&mut self, object: Object, words: usize) -> bool {
+        let (shift, end) = (object.0 % 64, object.0 + words);
+        if shift + words < 64 {
+            self.bits |= low_bits(words) << shift;
+            return false;
+        }
+        self.bits |= u64::MAX << shift;
+        (self.index + 1..end / 64).for_each(|index| self.marks.cell(index).store(u64::MAX, Relaxed));
+        self.move_to(end / 64);
+        self.bits |= low_bits(end % 64);
+        true
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, index: usize) {
+        self.write_back();
+        (self.index, self.bits) = (index, self.marks.word(index));
+    }
+
+    /// Runs `body`, which sets bits by other means.
+    #[inline(always)]
+    pub fn lifted<R>(&mut self, body: impl FnOnce() -> R) -> R {
+        self.move_to(0);
+        body()
+    }
+
+    #[inline(always)]
+    fn write_back(&self) {
+        if self.bits != 0 {
+            Self::set(self.marks, self.index, self.bits);
+        }
+    }
+
+    /// Sets `bits` in word `index` at once.
+    #[inline(always)]
+    pub fn set(marks: Bitmap, index: usize, bits: u64) {
+        if SHARED {
+            marks.cell(index).fetch_or(bits, Relaxed);
+        } else {
+            marks.cell(index).store(marks.word(index) | bits, Relaxed);
+        }
+    }
+}
+
+impl<const SHARED: bool> Drop for Pen<SHARED> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.write_back();
+    }
+}
