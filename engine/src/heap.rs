@@ -3,7 +3,7 @@
 //! Invariant: [`Core`] outlives every handle into its storage. Mutators borrow the [`Heap`], and dropping the heap
 //! joins the background threads first.
 
-use crate::barrier::Barrier;
+use crate::barrier::{Barrier, Counting};
 use crate::collector::{Background, Policy, Setup, Shifts};
 use crate::events::{Clock, Events, Usage};
 use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
@@ -11,6 +11,7 @@ use crate::mutator::{Handles, Mutator, Threads};
 use crate::options::Options;
 use crate::safepoint::Safepoint;
 use crate::sync::Mutex;
+use crate::verify::Surveyor;
 use crate::workers::{Claims, Gang, Placement, Role, ThreadPlacement};
 use crate::{ConfigError, os};
 use rayon::iter::{ParallelBridge, ParallelIterator};
@@ -32,6 +33,19 @@ pub struct HeapConfig {
     pub verify: bool,
     /// Collect whenever this many bytes have been allocated.
     pub stress_bytes: Option<u64>,
+    /// What else to control or measure.
+    pub instruments: Instruments,
+}
+
+/// What an experiment may ask of a heap. By default, none of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Instruments {
+    /// Where the heap and its tables lie, if not wherever they are first touched.
+    pub memory: Option<os::Nodes>,
+    /// Read the [perf-event counters](os::counters) of each worker in each phase.
+    pub counters: bool,
+    /// [Survey](crate::events::Survey) true reachability now and then, which makes all times meaningless.
+    pub census: bool,
 }
 
 impl HeapConfig {
@@ -44,7 +58,14 @@ impl HeapConfig {
 
     /// One mutator on all allowed CPUs.
     pub fn with_options(options: Options) -> Self {
-        Self { options, cpus: os::allowed_cpus().to_vec(), mutators: 1, verify: false, stress_bytes: None }
+        Self {
+            options,
+            cpus: os::allowed_cpus().to_vec(),
+            mutators: 1,
+            verify: false,
+            stress_bytes: None,
+            instruments: Instruments::default(),
+        }
     }
 
     /// Asks `P` whether it accepts this configuration, without touching the heap or starting a thread. Returns the
@@ -52,6 +73,7 @@ impl HeapConfig {
     pub fn check<P: Policy>(&self) -> Result<Options, ConfigError> {
         let mut setup = Setup::new(self.clone())?;
         drop(P::new(&mut setup)?);
+        self.instruments.memory.map(|how| how.resolve(&self.cpus)).transpose()?;
         Ok(setup.config.options)
     }
 }
@@ -75,9 +97,10 @@ pub(crate) struct Core {
     pub config: HeapConfig,
     /// Words allocated so far; counted only under stress.
     pub stressed_words: AtomicU64,
+    pub surveyor: Surveyor,
     failure: OnceLock<String>,
     /// Last, so that it is dropped after everything that points into it.
-    _storage: Storage,
+    storage: Storage,
 }
 
 impl Core {
@@ -101,11 +124,16 @@ pub struct Heap<B> {
 impl<B: Barrier> Heap<B> {
     /// Reserves and pre-touches the memory, and starts the threads of policy `P`.
     pub fn new<P: Policy<Barrier = B>>(config: HeapConfig) -> Result<Self, ConfigError> {
+        Self::with_barriers(config, |policy: &P, _| policy.barrier())
+    }
+
+    fn with_barriers<P: Policy>(config: HeapConfig, make: fn(&P, &Arc<Core>) -> B) -> Result<Self, ConfigError> {
         let mut setup = Setup::new(config)?;
         let policy = Arc::new(P::new(&mut setup)?);
-        let for_barriers = Arc::clone(&policy);
-        let core = Core::new(setup, policy)?;
-        let mut heap = Self { core, new_barrier: Box::new(move || for_barriers.barrier()), background: Vec::new() };
+        let core = Core::new(setup, policy.clone())?;
+        let sources = (policy, Arc::clone(&core));
+        let mut heap =
+            Self { core, new_barrier: Box::new(move || make(&sources.0, &sources.1)), background: Vec::new() };
         Background::start_all(&heap.core, &mut heap.background)?;
         Ok(heap)
     }
@@ -117,6 +145,13 @@ impl<B: Barrier> Heap<B> {
     /// in their own heap. Also if a collector has failed (see [`Self::failure`]).
     pub fn attach<R>(&self, body: impl FnOnce(&mut Mutator<B>) -> R) -> R {
         Mutator::attach(&self.core, (self.new_barrier)(), body)
+    }
+}
+
+impl Heap<Counting> {
+    /// As [`Heap::new`], but each thread also [tallies](crate::events::StoreTally) its stores. This is slow.
+    pub fn counting<P: Policy>(config: HeapConfig) -> Result<Self, ConfigError> {
+        Self::with_barriers(config, |policy: &P, core| Counting::new(Box::new(policy.barrier()), core))
     }
 }
 
@@ -156,6 +191,11 @@ impl<B> Heap<B> {
         self.core.policy.usage()
     }
 
+    /// The memory that the heap and its tables have taken so far.
+    pub fn footprint(&self) -> os::Footprint {
+        self.core.storage.footprint()
+    }
+
     /// Why the collector failed, if it has: the verifier's finding, or the message of a panic. From then on every
     /// mutator unwinds at its next safepoint.
     pub fn failure(&self) -> Option<&str> {
@@ -192,6 +232,7 @@ impl Core {
         let workers = setup.workers();
         let Setup { config, storage, reserved, placement, committed, shifts, clock, .. } = setup;
         let reserved = reserved.expect("a policy reserves its heap");
+        config.instruments.memory.map_or(Ok(()), |how| storage.place(how, placement.cpus()))?;
         let seats = (Role::Worker, 0..workers.max(placement.cpus().len()));
         let gang = Gang::new(workers, &placement, seats, |pool| {
             for span in committed.unwrap_or_else(|| vec![reserved.extent.clone()]) {
@@ -219,8 +260,9 @@ impl Core {
             pauses: AtomicU64::new(0),
             config,
             stressed_words: AtomicU64::new(0),
+            surveyor: Surveyor::default(),
             failure: OnceLock::new(),
-            _storage: storage,
+            storage,
         }))
     }
 }

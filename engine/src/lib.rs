@@ -25,4 +25,4 @@ pub mod verify;
 pub mod workers;
 
 pub use error::{ConfigError, OutOfMemory, nearest, panic_text};
-pub use heap::{Heap, HeapConfig};
+pub use heap::{Heap, HeapConfig, Instruments};

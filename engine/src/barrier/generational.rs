@@ -50,15 +50,24 @@ impl CardBarrier {
     pub fn new(watch: &CardWatch) -> Self {
         Self { watch: watch.clone(), floor: Cell::new(0) }
     }
+
+    #[inline(always)]
+    fn matters(&self, store: Store) -> bool {
+        store.holder.0 < self.watch.young_start && store.value.0 >= self.floor.get()
+    }
 }
 
 // SAFETY: it keeps the provided store, and marks the card of every store that the module's invariant names.
 unsafe impl Barrier for CardBarrier {
     #[inline(always)]
     fn after_store(&self, _: Memory, store: Store) {
-        if store.holder.0 < self.watch.young_start && store.value.0 >= self.floor.get() {
+        if self.matters(store) {
             self.watch.cards.dirty(store.slot);
         }
+    }
+
+    fn would_record(&self, _: Memory, store: Store) -> Option<bool> {
+        Some(self.matters(store))
     }
 
     fn refresh(&self) {

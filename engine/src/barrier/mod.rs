@@ -5,6 +5,7 @@
 
 mod card_set;
 mod cards;
+mod counting;
 mod generational;
 mod mod_union;
 mod refinement;
@@ -15,6 +16,7 @@ mod satb;
 pub use card_set::CardSet;
 pub(crate) use cards::CardClaims;
 pub use cards::{CARD_WORDS, Card, CardList, CardTable};
+pub use counting::Counting;
 pub use generational::{CardBarrier, CardWatch};
 pub use mod_union::ModUnionTable;
 pub use refinement::DualCards;
@@ -65,6 +67,12 @@ pub unsafe trait Barrier: 'static {
     /// Reads again whatever a pause or handshake may have changed. Runs before the thread goes on, and when it attaches.
     fn refresh(&self) {}
 
+    /// For untimed runs that count slow paths: whether `store`, which is yet to be made, would get past the barrier's
+    /// filters. `None` if the barrier does not tell.
+    fn would_record(&self, _memory: Memory, _store: Store) -> Option<bool> {
+        None
+    }
+
     /// The whole store. Override it only to replace the write itself, such as by an exchange.
     #[inline(always)]
     fn store(&self, memory: Memory, store: Store) {
@@ -93,4 +101,8 @@ pub unsafe trait Barrier: 'static {
 pub struct NoBarrier;
 
 // SAFETY: the provided methods store as asked, and a policy that chooses this barrier relies on nothing.
-unsafe impl Barrier for NoBarrier {}
+unsafe impl Barrier for NoBarrier {
+    fn would_record(&self, _: Memory, _: Store) -> Option<bool> {
+        Some(false)
+    }
+}

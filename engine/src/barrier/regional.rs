@@ -22,6 +22,11 @@ impl RegionBarrier {
     pub fn new(map: RegionMap, cards: &DualCards, snapshot: &Snapshot) -> Self {
         Self { map, table: Cell::new(cards.live()), satb: SatbBuffer::new(snapshot, map), cards: cards.clone() }
     }
+
+    #[inline(always)]
+    fn needs_card(&self, store: Store) -> bool {
+        self.map.has(store.holder.0, Traits::TENURED) && self.map.has(store.value.0, Traits::TRACKED)
+    }
 }
 
 // SAFETY: it keeps the provided store, and upholds the invariants of this module and of `satb`.
@@ -33,7 +38,7 @@ unsafe impl Barrier for RegionBarrier {
 
     #[inline(always)]
     fn after_store(&self, _: Memory, store: Store) {
-        if self.map.has(store.holder.0, Traits::TENURED) && self.map.has(store.value.0, Traits::TRACKED) {
+        if self.needs_card(store) {
             self.table.get().dirty(store.slot);
         }
     }
@@ -41,6 +46,10 @@ unsafe impl Barrier for RegionBarrier {
     #[inline(always)]
     fn on_weak_load(&self, object: Object) {
         self.satb.log(|| object);
+    }
+
+    fn would_record(&self, memory: Memory, store: Store) -> Option<bool> {
+        Some(self.needs_card(store) || self.satb.would_log(memory.peek(store.slot)))
     }
 
     fn flush(&self) {

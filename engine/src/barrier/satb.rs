@@ -56,6 +56,11 @@ impl<M: Marking> SatbBuffer<M> {
         }
     }
 
+    /// Whether [`Self::log`] would log `object`.
+    pub fn would_log(&self, object: Object) -> bool {
+        self.is_active.get() && self.scope.covers(object)
+    }
+
     #[cold]
     #[inline(never)]
     fn push(&self, object: Object) {

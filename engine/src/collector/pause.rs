@@ -39,7 +39,10 @@ impl<'a> Pause<'a> {
         let outcome = core.failure().is_none().then(|| {
             catch_unwind(AssertUnwindSafe(|| {
                 let workers = core.gang.workers().into();
-                body(&Pause { core, id, start_ms, roots: Roots::gather(core), workers, current: None.into() })
+                let pause = Pause { core, id, start_ms, roots: Roots::gather(core), workers, current: None.into() };
+                let result = body(&pause);
+                core.survey(&pause.roots, id);
+                result
             }))
         });
         let result = outcome.and_then(|outcome| outcome.inspect_err(|panic| core.fail(&**panic)).ok());

@@ -4,6 +4,7 @@ use crate::events::{PhaseEvent, WorkerEvent, millis};
 use crate::heap::Core;
 use crate::memory::{Memory, POISON, SlotMap, Span};
 use crate::mutator::Roots;
+use crate::os::counters::Reading;
 use crate::sync::Mutex;
 use crate::workers::{Claims, Gang, Worker};
 use std::cell::RefCell;
@@ -40,9 +41,10 @@ impl<'a> Phase<'a> {
     ) -> (R, PhaseEvent) {
         let parts = vec![WorkerEvent::default(); workers].into();
         let phase = Self { core, gang, workers, setting, parts, waits_ms: RefCell::default() };
-        let start = Instant::now();
+        let (reading, start) = (core.config.instruments.counters.then(Reading::now), Instant::now());
         let result = body(&phase);
         let ms = millis(start.elapsed());
+        reading.inspect(|reading| reading.report_since(|name, amount| phase.count(name, amount)));
         let mut parts = phase.parts.into_inner();
         // The leader works whenever it is not known to wait; a helper idles whenever it is not known to work.
         parts[0].work_ms = (ms - parts[0].steal_ms - parts[0].idle_ms).max(0.0);
@@ -90,11 +92,14 @@ impl<'a> Phase<'a> {
     /// Runs `job` on the leader and on each other worker that arrives in time, and returns their results.
     pub fn parallel<R: Send>(&self, job: impl Fn(&mut Worker) -> R + Sync) -> Vec<R> {
         let (gang, is_concurrent) = (self.gang, self.is_concurrent());
+        let reads_counters = self.core.config.instruments.counters;
         let finished = Mutex::new(Vec::with_capacity(self.workers));
         let timed = |id| {
             let (mut worker, start) = (gang.worker(id), Instant::now());
             let cpu_start = (is_concurrent && id > 0).then(crate::os::thread_cpu_time);
+            let reading = (reads_counters && id > 0).then(Reading::now);
             let result = job(&mut worker);
+            reading.inspect(|reading| reading.report_since(|name, amount| worker.count(name, amount)));
             if let Some(cpu_start) = cpu_start {
                 worker.count("cpu_us", (crate::os::thread_cpu_time() - cpu_start).as_micros() as usize);
             }

@@ -20,6 +20,36 @@ pub struct Events {
     pub pauses: Vec<PauseEvent>,
     /// Each collection and concurrent phase, in the order that they ended.
     pub collections: Vec<Collection>,
+    /// With a census: each look at true reachability, in order.
+    pub surveys: Vec<Survey>,
+    /// On a counting heap: one for each time that a thread detached.
+    pub store_tallies: Vec<StoreTally>,
+}
+
+/// The heap at the end of a pause, as it truly is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Survey {
+    /// When it was taken.
+    pub at_ms: f64,
+    /// What has been handed to mutators over the life of the heap.
+    pub allocated_bytes: u64,
+    /// What the policy holds to be in use.
+    pub used_bytes: u64,
+    /// What the roots reach.
+    pub reachable_bytes: u64,
+    /// The last collection of that pause, if it had one.
+    pub follows: Option<Kind>,
+}
+
+/// The reference stores that one thread made while attached.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoreTally {
+    /// When it detached.
+    pub at_ms: f64,
+    /// All but initialising stores.
+    pub stores: u64,
+    /// Those that its barrier recorded, if the barrier tells.
+    pub recorded: Option<u64>,
 }
 
 /// One stop of the world, from the request until the mutators may all resume.

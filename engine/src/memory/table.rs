@@ -4,7 +4,7 @@
 
 use super::Span;
 use crate::ConfigError;
-use crate::os::Reservation;
+use crate::os::{Footprint, Nodes, Reservation};
 use crate::sync::{AtomicU8, AtomicU32, AtomicU64};
 
 /// An atomic for which all-zero bytes are the default value.
@@ -85,6 +85,19 @@ impl Storage {
             start
         };
         Ok(Table::new(start, length))
+    }
+
+    /// Puts the heap and every table on the nodes that `how` comes to for `cpus`.
+    pub fn place(&self, how: Nodes, cpus: &[usize]) -> Result<(), ConfigError> {
+        let nodes = how.resolve(cpus)?;
+        let bound = self.reservations.iter().try_for_each(|(reservation, ..)| reservation.bind(how, &nodes));
+        bound.map_err(|error| ConfigError(format!("the kernel refuses to place memory as {how}: {error}")))
+    }
+
+    /// The heap is reserved before its tables.
+    pub fn footprint(&self) -> Footprint {
+        let mut all = self.reservations.iter().map(|(reservation, ..)| reservation);
+        all.next().map(|heap| Footprint::of(heap, all)).unwrap_or_default()
     }
 
     /// Faults in the heap words of `span` and the part of every table that describes them.

@@ -36,7 +36,12 @@ impl Local {
             self.pass(barrier);
         }
         if self.top + words > self.end {
-            match self.obtain(barrier, words) {
+            if self.core.is_survey_due() {
+                self.pause(barrier, |_, _| ());
+            }
+            let grant = self.obtain(barrier, words);
+            self.core.note_grant(if let Some(Grant::Nursery(span)) = &grant { span.len() } else { words });
+            match grant {
                 Some(Grant::Nursery(span)) if span.len() > words => self.replace_buffer(span),
                 Some(Grant::Nursery(span)) => return Room { object: Object(span.start), is_tenured: false },
                 Some(Grant::Tenured(object)) => return Room { object, is_tenured: true },

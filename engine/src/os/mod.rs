@@ -1,9 +1,12 @@
 //! Every call to the operating system. Linux has them all; elsewhere threads run unpinned and pages are ordinary.
 
+pub mod counters;
 mod machine;
+mod pages;
 mod topology;
 
 pub use machine::{Machine, stolen_time};
+pub use pages::{Footprint, Nodes};
 pub use topology::{Cpu, Spread, Topology, parse_cpu_list};
 
 use memmap2::{MmapOptions, MmapRaw};

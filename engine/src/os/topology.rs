@@ -137,6 +137,15 @@ mod tests {
     }
 
     #[test]
+    fn local_memory_follows_the_cpus() {
+        use crate::os::Nodes::{Interleave, Local, Only};
+        let machine = two_sockets(&Vec::from_iter(0..16));
+        let nodes = |how: crate::os::Nodes, cpus: &[usize]| how.among(&[0, 1], &machine, cpus).ok();
+        assert_eq!([nodes(Local, &[8, 10]), nodes(Local, &[0, 8])], [Some(vec![1]), Some(vec![0, 1])]);
+        assert_eq!([Interleave, Only(1), Only(2)].map(|how| nodes(how, &[0])), [Some(vec![0, 1]), Some(vec![1]), None]);
+    }
+
+    #[test]
     fn a_set_with_gaps_is_ordered_within_itself() {
         let machine = two_sockets(&[3, 4, 5, 11]);
         assert_eq!(machine.order(Spread::Compact), [3, 4, 11, 5]);

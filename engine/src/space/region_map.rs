@@ -47,7 +47,8 @@ impl Traits {
 pub struct RegionMap(Table<AtomicU8>);
 
 impl RegionMap {
-    pub(super) fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
+    /// A map in which no region has any trait.
+    pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
         let words = setup.reserved().extent.end;
         setup.storage.table(words.div_ceil(GRAIN_WORDS), words).map(Self)
     }

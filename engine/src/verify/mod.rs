@@ -4,6 +4,10 @@
 //! with the numbers of its targets. Addresses play no part, so a correct collection leaves the census unchanged,
 //! while a lost, duplicated, merged or altered object changes it.
 
+mod survey;
+
+pub(crate) use survey::Surveyor;
+
 use crate::heap::Core;
 use crate::memory::{Memory, Object, POISON, Slot, SlotMap, Span, WORD_BYTES};
 use crate::mutator::Roots;

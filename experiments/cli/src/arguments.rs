@@ -3,8 +3,9 @@
 //! Invariant: HotSpot's flags and their long forms reach the harness in the order typed, so that the last one holds.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
+use gclab_engine::Instruments;
 use gclab_engine::options::parse_size;
-use gclab_engine::os::Spread;
+use gclab_engine::os::{Nodes, Spread};
 use gclab_harness::{Cpus, RunRequest};
 use std::ffi::OsString;
 
@@ -46,6 +47,15 @@ pub struct RunArguments {
     /// Collect whenever this much has been allocated, such as 64k
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     stress: Option<u64>,
+    /// Put the heap and its tables on NUMA nodes: interleave, local or node:N [default: where first touched]
+    #[arg(long, value_name = "WHERE")]
+    memory: Option<Nodes>,
+    /// Read perf-event counters for each worker in each phase
+    #[arg(long)]
+    counters: bool,
+    /// An untimed run: trace true reachability for promptness and floating garbage, and count barrier slow paths
+    #[arg(long)]
+    census: bool,
 }
 
 impl RunArguments {
@@ -60,6 +70,7 @@ impl RunArguments {
             spread: self.placement,
             verify: self.verify,
             stress_bytes: self.stress,
+            instruments: Instruments { memory: self.memory, counters: self.counters, census: self.census },
         }
     }
 }

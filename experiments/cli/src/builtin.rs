@@ -3,6 +3,7 @@
 use gclab_cms::{Cms, IncrementalCms};
 use gclab_g1::G1;
 use gclab_harness::{Policies, PolicySpec, Registry, RegistryBuilder, Workloads};
+use gclab_inert::{Cards, Inert, Nothing, Regions};
 use gclab_parallel::Parallel;
 use gclab_serial::Serial;
 use gclab_workloads::{Cache, Fragment, GcBench, Graph, List, Pipeline, Splay, Strata};
@@ -32,6 +33,9 @@ pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
         .policy::<G1>(
             PolicySpec::new("g1", "Regions, concurrent marking and a pause goal").selected_by(&["-XX:+UseG1GC"]),
         )
+        .policy::<Inert<Nothing>>(PolicySpec::new("inert-none", "For barrier costs: a fixed collector with no barrier"))
+        .policy::<Inert<Cards>>(PolicySpec::new("inert-card", "That collector, with the card barrier running inert"))
+        .policy::<Inert<Regions>>(PolicySpec::new("inert-g1", "That collector, with G1's barrier running inert"))
         .default_policy("parallel")
         .workload::<GcBench>()
         .workload::<Splay>()

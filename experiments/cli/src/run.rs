@@ -4,8 +4,9 @@ use crate::Error;
 use crate::arguments::RunArguments;
 use gclab_engine::events::Collection;
 use gclab_engine::options::{Value, format_size};
+use gclab_engine::os::counters::{COUNTERS, ESTIMATED};
 use gclab_harness::Registry;
-use gclab_harness::record::{Measurements, RunRecord, Status};
+use gclab_harness::record::{CensusFigures, Measurements, RunRecord, Status};
 use gclab_workloads::expected;
 use std::io::{self, Write};
 
@@ -41,6 +42,9 @@ fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -
     row("cpus", format!("{} {:?}{crowding}", record.cpus, record.cpu_list))?;
     let is_known = expected::checksum(&record.workload, &record.params).is_some();
     row("checksum", format!("{}{}", measured.checksum, if is_known { ", as on HotSpot" } else { "" }))?;
+    if let Some(census) = &measured.census {
+        return describe_census(census).into_iter().try_for_each(|(label, text)| row(label, text));
+    }
 
     let &Measurements { wall_ms, cpu_ms, pause_count, pause_total_ms: total, .. } = measured;
     row("time", format!("{wall_ms:.1} ms elapsed, {cpu_ms:.1} ms of CPU"))?;
@@ -58,7 +62,32 @@ fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -
     if let Some(latency) = &measured.latency_ms {
         row("latency", join(["p50", "p99", "p99.9", "max"].map(|key| format!("{key} {:.3} ms", latency[key]))))?;
     }
+    if let Some(unavailable) = &measured.unavailable_counters {
+        row("counters", describe_counters(measured, unavailable))?;
+    }
     measured.peak_rss_mb.map_or(Ok(()), |peak| row("memory", format!("{peak} MiB resident at the peak")))
+}
+
+fn describe_census(census: &CensusFigures) -> [(&'static str, String); 4] {
+    let mib = |bytes: Option<f64>| bytes.map_or("unknown".to_owned(), |bytes| format!("{:.1} MiB", bytes / 1048576.0));
+    let slow = census.slow_path_stores.map_or("an unknown number".to_owned(), |count| count.to_string());
+    [
+        ("reachable", format!("{} at most", mib(census.peak_reachable_bytes.map(|bytes| bytes as f64)))),
+        ("promptness", format!("{} allocated from death to reclamation", mib(census.reclaim_delay_bytes))),
+        ("floating", format!("{} of garbage left by a collection", mib(census.floating_garbage_bytes))),
+        ("barrier", format!("{} stores, {slow} on the slow path", census.stores)),
+    ]
+}
+
+fn describe_counters(measured: &Measurements, unavailable: &[String]) -> String {
+    join(COUNTERS.into_iter().zip(ESTIMATED).map(|(name, estimated)| {
+        match (measured.counter(name), measured.counter(estimated)) {
+            _ if unavailable.iter().any(|missing| missing == name) => format!("{name} unavailable"),
+            (None, _) => format!("{name} never read"),
+            (Some(total), None) => format!("{name} {total}"),
+            (Some(total), Some(part)) => format!("{name} {total} (multiplexed; {part} of it estimated)"),
+        }
+    }))
 }
 
 fn describe_policy(record: &RunRecord) -> String {

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod census;
 pub mod conformance;
 mod cpus;
 mod flags;

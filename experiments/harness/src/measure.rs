@@ -4,20 +4,32 @@
 //! the program. It counts once, as the greatest kind of collection in it.
 
 use crate::Run;
-use crate::record::{Measurements, RunRecord, Status};
+use crate::record::{CensusFigures, Measurements, RunRecord, Status};
 use gclab_engine::Heap;
 use gclab_engine::events::{Cause, Collection, Events, Incident, Kind, millis};
 use gclab_engine::options::{MAX_HEAP_SIZE, format_size};
+use gclab_engine::os::counters;
 use gclab_workloads::{Failure, Latencies, Outcome, expected};
 use std::collections::BTreeMap;
 
 pub(crate) fn measure<B>(run: &Run, heap: &Heap<B>, outcome: Result<Outcome, Failure>) -> RunRecord {
-    let mut record = conclude(run, outcome.map(|outcome| measurements(&outcome, heap.take_events())));
+    let mut record = conclude(run, outcome.map(|outcome| with_instruments(heap, &outcome)));
     record.options = heap.config().options.values();
     record.threads = heap.placement();
     let cpus = record.cpus.min(record.cpu_quota.unwrap_or(usize::MAX));
     record.oversubscribed = run.config.mutators.max(heap.workers()) > cpus;
     record
+}
+
+fn with_instruments<B>(heap: &Heap<B>, outcome: &Outcome) -> Measurements {
+    let (instruments, events) = (heap.config().instruments, heap.take_events());
+    let unavailable = || counters::unavailable_counters().into_iter().map(String::from).collect();
+    Measurements {
+        footprint: Some(heap.footprint()),
+        unavailable_counters: instruments.counters.then(unavailable),
+        census: instruments.census.then(|| CensusFigures::new(&events, &outcome.span_ms)),
+        ..measurements(outcome, events)
+    }
 }
 
 fn conclude(run: &Run, outcome: Result<Measurements, Failure>) -> RunRecord {
@@ -93,6 +105,7 @@ fn measurements(outcome: &Outcome, events: Events) -> Measurements {
         pauses_ms,
         pauses,
         collections,
+        ..Measurements::default()
     }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! Invariant: only a run whose status is `ok` has measurements, and a figure that was not measured is absent.
 
+pub use crate::census::CensusFigures;
 use gclab_engine::events::{Collection, PauseEvent};
 use gclab_engine::options::Value;
+use gclab_engine::os::Footprint;
 use gclab_engine::workers::ThreadPlacement;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -99,6 +101,15 @@ pub struct Measurements {
     /// The process's peak resident memory up to the end of the iteration, in MiB.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peak_rss_mb: Option<u64>,
+    /// The memory of the heap and its tables at the end of the run, and where it lay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<Footprint>,
+    /// With `--counters`: those that this machine could not give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unavailable_counters: Option<Vec<String>>,
+    /// With `--census`: its findings. The run's times then mean nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub census: Option<CensusFigures>,
     /// With `fullgcs`: each timed full collection.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fullgc_ms: Option<Vec<f64>>,
@@ -120,4 +131,11 @@ pub struct Measurements {
     /// With `fullgcs`: the timed full collections in detail.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fullgc_collections: Vec<Collection>,
+}
+
+impl Measurements {
+    /// The sum of the counter `name` over the iteration's collections, if any of them has it.
+    pub fn counter(&self, name: &str) -> Option<u64> {
+        self.collections.iter().filter_map(|collection| collection.counter(name)).reduce(|a, b| a + b)
+    }
 }

@@ -42,8 +42,10 @@ impl RegisteredPolicy {
             }
         }
         let execute = |run: &Run| {
-            let heap = Heap::new::<P>(run.config.clone())?;
-            Ok(measure(run, &heap, Ws::drive(run.workload.name, &heap, &run.params)))
+            Ok(match run.config.instruments.census {
+                false => perform::<Ws, _>(run, &Heap::new::<P>(run.config.clone())?),
+                true => perform::<Ws, _>(run, &Heap::counting::<P>(run.config.clone())?),
+            })
         };
         let hard_case = |case: HardCase, config| {
             case.run(&Heap::new::<P>(config).map_err(|error| error.0)?).map_err(|failure| failure.to_string())
@@ -65,6 +67,10 @@ impl RegisteredPolicy {
     pub fn options(&self) -> Options {
         self.options.clone()
     }
+}
+
+fn perform<Ws: Workloads, B: Barrier>(run: &Run, heap: &Heap<B>) -> RunRecord {
+    measure(run, heap, Ws::drive(run.workload.name, heap, &run.params))
 }
 
 impl Registry {

@@ -5,7 +5,7 @@
 use crate::record::{RunRecord, Status};
 use crate::{Cpus, RegisteredPolicy, Registry};
 use gclab_engine::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options, format_size};
-use gclab_engine::{ConfigError, HeapConfig, os};
+use gclab_engine::{ConfigError, HeapConfig, Instruments, os};
 use gclab_workloads::{Description, Params};
 use std::fmt;
 
@@ -28,6 +28,8 @@ pub struct RunRequest {
     pub verify: bool,
     /// Collect whenever this many bytes have been allocated.
     pub stress_bytes: Option<u64>,
+    /// What else to control or measure.
+    pub instruments: Instruments,
 }
 
 /// The command that asks for it.
@@ -73,13 +75,14 @@ impl Registry {
             let bytes = workload.recommended_heap(&params).max(options.get(&INITIAL_HEAP_SIZE).unwrap_or(0));
             options.set(MAX_HEAP_SIZE.0.name, &bytes.to_string())?;
         }
-        let RunRequest { verify, stress_bytes, .. } = *request;
+        let RunRequest { verify, stress_bytes, instruments, .. } = *request;
         let config = HeapConfig {
             options,
             cpus: request.cpus.ids(request.spread)?,
             mutators: params.threads(),
             verify,
             stress_bytes,
+            instruments,
         };
         Ok(Run { workload, params, policy, options: (policy.check)(&config)?, config })
     }

@@ -8,6 +8,8 @@ use gclab_study::stats::Estimate;
 pub enum Scale {
     /// From zero.
     Linear,
+    /// Just around the values.
+    Tight,
     /// From 0 to 1.
     Share,
     /// Powers of ten.

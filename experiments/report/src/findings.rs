@@ -3,10 +3,10 @@
 //! Invariant: a difference is stated only where its interval excludes 1.
 
 use crate::figures::View;
-use gclab_study::analysis::{GeometricMean, Pair, Results};
+use gclab_study::analysis::{GeometricMean, Outcome, Pair, Results};
 use gclab_study::point::axis;
-use gclab_study::stats::Estimate;
 use gclab_study::{Point, group_by};
+use std::collections::BTreeSet;
 
 /// Of each kind. The tables have the rest.
 const MAX_SENTENCES: usize = 8;
@@ -26,7 +26,12 @@ pub fn warnings(results: &Results) -> Vec<String> {
     let quota = manifest.machine.cpu_quota.filter(|quota| *quota < most_cpus);
     let cpu_ms: f64 = outcomes.iter().flat_map(|outcome| outcome.sample("cpu_ms")).sum();
     let stolen = manifest.steal_ms.filter(|ms| *ms as f64 > 0.02 * cpu_ms);
-    let uncounted = results.study.method.counters && outcomes.iter().all(|it| it.sample("cycles").is_empty());
+    let uncounted =
+        BTreeSet::from_iter(outcomes.iter().flat_map(|outcome| outcome.unavailable_counters.iter().cloned()));
+    let is_multiplexed = |outcome: &Outcome| {
+        outcome.sample("counter_coverage_percent").iter().any(|percent| *percent < 100.0)
+            || !outcome.sample("counters_missed").is_empty()
+    };
     let warnings = [
         (manifest.build.debug_assertions).then(|| "This is a debug build. Time things with --release.".to_owned()),
         (failed > 0)
@@ -39,7 +44,11 @@ pub fn warnings(results: &Results) -> Vec<String> {
         quota.map(|quota| format!("A quota limited the runs to the time of {quota} CPUs, fewer than the study uses.")),
         stolen.map(|ms| format!("A hypervisor took {ms} ms from the CPUs, over 2% of the CPU time measured.")),
         (results.study.runs == 1).then(|| "With one run per point there are no intervals.".to_owned()),
-        uncounted.then(|| "Hardware counters were unavailable on this machine.".to_owned()),
+        (!uncounted.is_empty())
+            .then(|| format!("Counters unavailable here: {}.", Vec::from_iter(uncounted).join(", "))),
+        (outcomes.iter().any(is_multiplexed)).then(|| {
+            "Some counters were multiplexed, so their values are scaled. Their table gives the coverage.".to_owned()
+        }),
     ];
     warnings.into_iter().flatten().collect()
 }
@@ -73,23 +82,22 @@ pub fn findings(results: &Results) -> Vec<String> {
 fn sentences(results: &Results, view: &View, pairs: &[Pair]) -> Vec<String> {
     let sentence = |mean: &GeometricMean| {
         let first = mean.pairs[0];
-        let barrier = first.versus().get(axis::BARRIER).map(|_| ("mutator_ms", "mutator time"));
-        let ratios = barrier.into_iter().chain(STATED).filter_map(|(metric, name)| {
-            Some(format!("{name} {}", change(results.bootstrap.product(&Pair::terms(&mean.pairs, metric))?)))
-        });
+        let stated = if first.of.point.is_inert() { &[("mutator_ms", "mutator time")][..] } else { &STATED };
+        let (mut parts, mut unclear) = (Vec::new(), Vec::new());
+        for (metric, name) in stated {
+            let Some(ratio) = results.bootstrap.product(&Pair::terms(&mean.pairs, metric)) else { continue };
+            match ratio.interval {
+                None => parts.push(format!("{name} ×{ratio} with no interval")),
+                Some(_) if ratio.is_outside(1.0, 1.0) => parts.push(format!("{name} ×{ratio}")),
+                Some(_) => unclear.push(*name),
+            }
+        }
+        parts.extend((!unclear.is_empty()).then(|| format!("no clear difference in {}", unclear.join(", "))));
         let scope = match mean.pairs.len() {
             1 => format!("on {}", first.of.point.get(axis::WORKLOAD).unwrap_or_default()),
             workloads => format!("over {workloads} workloads"),
         };
-        format!("{} against {}, {scope}: {}.", view.name(&mean.of), first.versus(), Vec::from_iter(ratios).join("; "))
+        format!("{} against {}, {scope}: {}.", view.name(&mean.of), first.versus(), parts.join("; "))
     };
     results.geometric_means(pairs).iter().take(MAX_SENTENCES).map(sentence).collect()
-}
-
-fn change(ratio: Estimate) -> String {
-    match ratio.interval {
-        None => format!("×{ratio}"),
-        Some(_) if !ratio.is_outside(1.0, 1.0) => format!("no clear difference, ×{ratio}"),
-        Some(_) => format!("{}, ×{ratio}", if ratio.value < 1.0 { "shorter" } else { "longer" }),
-    }
 }

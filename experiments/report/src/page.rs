@@ -19,6 +19,8 @@ const MEMORY: [&str; 7] = [
     "fragmentation_percent",
     "concurrent_cpu_ms",
 ];
+const CENSUS: [&str; 5] =
+    ["reclaim_delay_mb", "floating_garbage_mb", "reachable_mb", "barrier_stores", "barrier_slow_paths"];
 const COUNTERS: [&str; 7] = [
     "cycles",
     "instructions",
@@ -29,12 +31,13 @@ const COUNTERS: [&str; 7] = [
     "counter_coverage_percent",
 ];
 /// The title, statistic and columns of each table.
-const TABLES: [(&str, &str, &[&str]); 11] = [
+const TABLES: [(&str, &str, &[&str]); 12] = [
     ("Ratios, as geometric means over workloads", "geometric_mean", &COMPARED),
     ("Times", "mean", &COMPARED),
     ("Pauses", "mean", &PAUSES),
     ("Memory and concurrent work", "mean", &MEMORY),
     ("Counters of the collector's phases", "mean", &COUNTERS),
+    ("Untimed runs", "mean", &CENSUS),
     ("Speed-up", "speedup", &["wall_ms", "pause_total_ms", "young_mean_ms", "full_mean_ms", "fullgc_ms"]),
     ("Serial fraction by Amdahl's law (a model)", "amdahl_sigma", &["wall_ms", "pause_total_ms", "fullgc_ms"]),
     ("Contention σ by the Universal Scalability Law (a model)", "usl_sigma", &["pause_total_ms", "fullgc_ms"]),

@@ -137,7 +137,10 @@ pub fn csv(results: &Results, rows: &[Row], sections: &[Section]) -> Vec<u8> {
                 row.estimate = Some(y);
                 write(
                     &row,
-                    if let Scale::Names(names) = &chart.x.scale { inert(&names[x as usize]) } else { number(x) },
+                    match &chart.x.scale {
+                        Scale::Names(names) if x.fract() == 0.0 => inert(&names[x as usize]),
+                        _ => number(x),
+                    },
                 );
             }
         }

@@ -13,27 +13,36 @@ const GUIDE_COLOUR: &str = "#8a8a8a";
 /// How many series a chart can tell apart by colour.
 pub const MAX_SERIES: usize = COLOURS.len();
 const WIDTH: f64 = 500.0;
-const PLOT_HEIGHT: f64 = 330.0;
+const LEFT_MARGIN: f64 = 76.0;
+const PLOT_HEIGHT: f64 = 230.0;
+const SUBJECT_WRAP: usize = 70;
+const LEGEND_WRAP: usize = 70;
 const LEGEND_LINE_HEIGHT: f64 = 18.0;
 
 /// `id` must be unique on the page.
 pub fn render(chart: &Chart, subject: &str, id: &str) -> String {
     let plots = if chart.shape == Shape::Stacks { vec![stacks(chart)] } else { curves(chart) };
-    let entries = chart.series.len() + chart.guides.len();
+    // kuva's own placement lets a legend below the plot run into the axis, so the margins are set here.
+    let names = chart.series.iter().chain(&chart.guides).map(|series| series.name.len().div_ceil(LEGEND_WRAP - 10));
+    let legend = LEGEND_LINE_HEIGHT * names.sum::<usize>() as f64 + 8.0;
+    let (top, axis) = (44.0 + 13.0 * subject.len().div_ceil(SUBJECT_WRAP) as f64, 52.0 + tick_depth(&chart.x));
     let mut layout = Layout::auto_from_plots(&plots)
         .with_width(WIDTH)
-        .with_height(PLOT_HEIGHT + LEGEND_LINE_HEIGHT * entries as f64)
+        .with_height(top + PLOT_HEIGHT + axis + legend)
+        .with_force_margins(LEFT_MARGIN, 28.0)
+        .with_force_margins_y(top, axis + legend)
         .with_font_family("Helvetica, Arial, sans-serif")
         .with_title(literal(&chart.title))
         .with_title_size(15)
         .with_subtitle(literal(subject))
-        .with_subtitle_wrap(70)
+        .with_subtitle_wrap(SUBJECT_WRAP)
         .with_label_size(13)
         .with_x_label(literal(&chart.x.label))
+        .with_x_label_offset(0.0, -legend)
         .with_y_label(literal(&chart.y.label))
         .with_legend_box(false)
-        .with_legend_wrap(60)
-        .with_legend_position(LegendPosition::OutsideBottomLeft);
+        .with_legend_wrap(LEGEND_WRAP)
+        .with_legend_at(LEFT_MARGIN, top + PLOT_HEIGHT + axis + 6.0);
     if chart.shape != Shape::Stacks {
         layout = scale_y(scale_x(layout, chart), chart);
     }
@@ -46,6 +55,13 @@ pub fn render(chart: &Chart, subject: &str, id: &str) -> String {
 /// kuva reads text between dollars as mathematics.
 fn literal(text: &str) -> String {
     text.replace('$', "\\$")
+}
+
+/// The extra room that names need when they are too long to stand side by side, and so are tilted.
+fn tick_depth(axis: &Axis) -> f64 {
+    let Scale::Names(names) = &axis.scale else { return 0.0 };
+    let longest = names.iter().map(String::len).max().unwrap_or(0);
+    if longest * names.len() > 60 { 2.6 * longest as f64 } else { 0.0 }
 }
 
 fn position(axis: &Axis, value: f64) -> f64 {
@@ -117,6 +133,7 @@ fn scale_x(layout: Layout, chart: &Chart) -> Layout {
     };
     match chart.x.scale.clone() {
         Scale::Linear => layout.with_x_axis_min(0.0),
+        Scale::Tight => layout,
         Scale::Share => layout.with_x_axis_min(0.0).with_x_axis_max(1.0),
         Scale::Log => layout.with_log_x().with_x_axis_min(decades(low, high).0).with_x_axis_max(decades(low, high).1),
         Scale::Doubling => {
@@ -125,7 +142,7 @@ fn scale_x(layout: Layout, chart: &Chart) -> Layout {
             ticked(layout, (low - margin, high + margin), Arc::new(|x| x.round().exp2().to_string()))
         }
         Scale::Names(names) => {
-            let (range, is_crowded) = ((-0.5, names.len() as f64 - 0.5), names.concat().len() > 50);
+            let (range, is_crowded) = ((-0.5, names.len() as f64 - 0.5), tick_depth(&chart.x) > 0.0);
             let name = move |x: f64| names.get(x.round() as usize).map(|name| literal(name)).unwrap_or_default();
             let layout = ticked(layout, range, Arc::new(name));
             if is_crowded { layout.with_x_tick_rotate(-25.0) } else { layout }
@@ -137,6 +154,11 @@ fn scale_y(layout: Layout, chart: &Chart) -> Layout {
     let (low, high) = extent(marks(chart).map(|(_, y)| y.value));
     match chart.y.scale {
         Scale::Log => layout.with_log_y().with_y_axis_min(decades(low, high).0).with_y_axis_max(decades(low, high).1),
+        Scale::Tight => {
+            let (low, high) =
+                extent(marks(chart).flat_map(|(_, y)| <[f64; 2]>::from(y.interval.unwrap_or((y.value, y.value)))));
+            layout.with_y_axis_min(0.98 * low).with_y_axis_max(1.02 * high)
+        }
         Scale::Share => layout.with_y_axis_min(0.0).with_y_axis_max(1.02),
         _ => {
             // One wild interval runs off the top rather than flatten every curve.

@@ -22,9 +22,9 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const BUILT_IN: &str = include_str!("../studies/scaling.toml");
 const MAIN_POLICIES: [&str; 4] = ["serial", "parallel", "cms", "g1"];
 
-const AXES: [&str; 9] = {
+const AXES: [&str; 8] = {
     use axis::*;
-    [WORKLOAD, POLICY, BARRIER, CPUS, HEAP, YOUNG, GC_THREADS, PLACEMENT, MEMORY]
+    [WORKLOAD, POLICY, CPUS, HEAP, YOUNG, GC_THREADS, PLACEMENT, MEMORY]
 };
 const OTHER_KEYS: [&str; 12] = [
     "title",
@@ -178,12 +178,13 @@ impl Study {
 
     fn set(&mut self, entry: Entry) -> Result<()> {
         match entry.key {
-            "barrier" | "memory" | "counters" | "census" => return Err(entry.refuse("this is not supported")),
             "title" => self.title = entry.words()?,
             "runs" => self.runs = entry.whole(1..=MAX_RUNS as u64)? as usize,
             "seed" => self.method.seed = entry.whole(0..=i64::MAX as u64)?,
             "timeout_seconds" => self.method.timeout = Duration::from_secs_f64(entry.number(0.001..=1e7)?),
             "minheap_policy" => self.method.minheap_policy = Some(entry.written()?),
+            "counters" => self.method.counters = entry.switch()?,
+            "census" => self.method.census = entry.switch()?,
             "scaling" => match entry.words()?.as_str() {
                 kind @ ("strong" | "weak") => self.is_weak_scaling = Some(kind == "weak"),
                 _ => return Err(entry.refuse("must be \"strong\" (fixed work) or \"weak\" (work grows with the CPUs)")),
@@ -308,6 +309,10 @@ impl<'a> Entry<'a> {
 
     fn words(self) -> Result<String> {
         Ok(self.written()?.text)
+    }
+
+    fn switch(self) -> Result<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.refuse("must be true or false, without quotes"))
     }
 
     fn whole(self, range: RangeInclusive<u64>) -> Result<u64> {

@@ -4,6 +4,7 @@
 
 use crate::Point;
 use crate::point::{axis, on_cpus};
+use gclab_engine::Instruments;
 use gclab_engine::os::Spread;
 use gclab_harness::{Cpus, RunRequest};
 
@@ -54,6 +55,10 @@ pub(crate) fn request(point: &Point, heap: Option<u64>, declares: impl Fn(&str) 
         flags,
         cpus: Cpus::Count(point.cpus()),
         spread: point.get(axis::PLACEMENT).map_or(Ok(Spread::default()), str::parse)?,
+        instruments: Instruments {
+            memory: point.get(axis::MEMORY).map(str::parse).transpose()?,
+            ..Instruments::default()
+        },
         ..RunRequest::default()
     })
 }
@@ -76,7 +81,7 @@ fn refuse_repeats<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), St
 
 /// The words after `gclab` that perform `request` and print its record.
 pub(crate) fn words(request: &RunRequest) -> Vec<String> {
-    let RunRequest { workload, keys, policy, flags, cpus, spread, verify, stress_bytes } = request;
+    let RunRequest { workload, keys, policy, flags, cpus, spread, verify, stress_bytes, instruments } = request;
     let cpus = match cpus {
         Cpus::All => None,
         Cpus::Count(count) => Some(format!("--cpus={count}")),
@@ -88,6 +93,9 @@ pub(crate) fn words(request: &RunRequest) -> Vec<String> {
         (*spread == Spread::Even).then(|| "--placement=spread".to_owned()),
         verify.then(|| "--verify".to_owned()),
         stress_bytes.map(|bytes| format!("--stress={bytes}")),
+        instruments.memory.map(|nodes| format!("--memory={nodes}")),
+        instruments.counters.then(|| "--counters".to_owned()),
+        instruments.census.then(|| "--census".to_owned()),
     ];
     let start = ["run".to_owned(), "--json".to_owned(), workload.clone()];
     start.into_iter().chain(keys.clone()).chain(optional.into_iter().flatten()).chain(flags.clone()).collect()

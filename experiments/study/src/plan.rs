@@ -73,7 +73,7 @@ impl<'a> Plan<'a> {
             slots.extend(self.points.iter().map(|point| Slot { point: point.clone(), repetition: Some(repetition) }));
             random.shuffle(&mut slots[repetition * self.points.len()..]);
         }
-        let is_wanted = |point: &&Point| self.study.method.census || point.get(axis::BARRIER).is_some();
+        let is_wanted = |point: &&Point| self.study.method.census || point.is_inert();
         let untimed = self.points.iter().filter(|point| point.jdk().is_none()).filter(is_wanted);
         slots.extend(untimed.map(|point| Slot { point: point.clone(), repetition: None }));
         slots
@@ -90,7 +90,7 @@ impl<'a> Plan<'a> {
     pub(crate) fn check(&self, point: &Point) -> Checked<()> {
         let mut request = self.request(point)?;
         if self.site == Site::Elsewhere {
-            request.cpus = Cpus::All;
+            (request.cpus, request.instruments.memory) = (Cpus::All, None);
         }
         match point.jdk() {
             Some(major) => self.peers.jdk(major)?.check(self.lab.registry, &request),

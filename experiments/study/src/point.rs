@@ -15,8 +15,6 @@ pub mod axis {
     pub const WORKLOAD: &str = "workload";
     /// The policy, perhaps with flags.
     pub const POLICY: &str = "policy";
-    /// An inert barrier over the policy.
-    pub const BARRIER: &str = "barrier";
     /// How many CPUs.
     pub const CPUS: &str = "cpus";
     /// The heap's size.
@@ -43,7 +41,7 @@ pub mod axis {
 
     /// Whether the axis is part of the collector under test, rather than of the conditions that it runs in.
     pub fn is_of_collector(name: &str) -> bool {
-        name == POLICY || name == BARRIER || name.starts_with(OPTIONS)
+        name == POLICY || name.starts_with(OPTIONS)
     }
 }
 
@@ -65,6 +63,11 @@ impl Point {
     /// The major version of the JDK, if the policy is one of HotSpot's, as in `hotspot25:g1`.
     pub fn jdk(&self) -> Option<&str> {
         Some(self.get(axis::POLICY)?.strip_prefix("hotspot")?.split_once(':')?.0)
+    }
+
+    /// Whether its policy runs a barrier inert, as those named `inert-...` do.
+    pub fn is_inert(&self) -> bool {
+        self.get(axis::POLICY).is_some_and(|policy| policy.starts_with("inert-"))
     }
 
     /// Whether a workload key other than `threads` follows the CPU count.

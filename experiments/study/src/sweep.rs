@@ -111,7 +111,9 @@ impl Plan<'_> {
     }
 
     fn run(&self, slot: &Slot) -> Result<RunRecord> {
-        let (request, limit) = (self.request(&slot.point).map_err(Error::Input)?, self.study.method.timeout);
+        let (mut request, limit) = (self.request(&slot.point).map_err(Error::Input)?, self.study.method.timeout);
+        request.instruments.census = slot.repetition.is_none();
+        request.instruments.counters = slot.repetition.is_some() && self.study.method.counters;
         match slot.point.jdk() {
             Some(major) => self.peers.jdk(major).map_err(Error::Input)?.run(self.lab.registry, &request, limit),
             None => self.lab.run(&request, limit),

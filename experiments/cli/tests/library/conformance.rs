@@ -9,9 +9,10 @@ use std::time::Instant;
 
 fn check_policies(coverage: Coverage) {
     let registry = gclab::builtin().build();
-    let policies = match env::var("GCLAB_POLICIES").ok().filter(|names| !names.is_empty()) {
+    let policies: Vec<_> = match env::var("GCLAB_POLICIES").ok().filter(|names| !names.is_empty()) {
         Some(names) => names.split(',').map(|name| registry.policy(name.trim()).unwrap()).collect(),
-        None => Vec::from_iter(registry.policies()),
+        // The inert policies are one collector, so the one with the most elaborate barrier stands for them all.
+        None => registry.policies().iter().filter(|it| !["inert-none", "inert-card"].contains(&it.spec.name)).collect(),
     };
     let wanted = env::var("GCLAB_CHECKS").unwrap_or_default();
     let mut all: Vec<_> = policies.into_iter().flat_map(|policy| checks(&registry, policy, coverage)).collect();

@@ -97,8 +97,10 @@ fn phases(subject: &Point, outcomes: &[&Outcome]) -> Chart {
     };
     let mut phases = Vec::from_iter(group_by(names, |name| *name).into_iter().map(|(name, _)| (name, times(name))));
     phases.sort_by(|a, b| mean(&b.1).total_cmp(&mean(&a.1)));
-    if phases.len() > MAX_SERIES {
-        let rest = phases.split_off(MAX_SERIES - 1);
+    let total: f64 = phases.iter().map(|(_, ms)| mean(ms)).sum();
+    let named = phases.iter().take(MAX_SERIES - 1).take_while(|(_, ms)| mean(ms) > total / 100.0).count();
+    if named + 1 < phases.len() {
+        let rest = phases.split_off(named);
         phases.push(("other", (0..outcomes.len()).map(|bar| rest.iter().map(|(_, ms)| ms[bar]).sum()).collect()));
     }
     let series = phases

@@ -23,19 +23,23 @@ pub fn sections(view: &View) -> Vec<Section> {
         match name {
             axis::CPUS => drop(sections.splice(0..0, trend.scaling())),
             axis::HEAP => sections.extend(trend.heap()),
-            axis::BARRIER => {
-                let guide = "Each barrier runs inert over the same collector, so a difference from `none` is its cost.";
-                sections.push(view.section("Barrier cost", guide, trend.means(&["mutator_ms", "barrier_slow_paths"])));
-            }
             _ => sections.push(view.section(&format!("Effect of {}", axis::short(name)), MEANS, trend.means(&COSTS))),
         }
     }
-    if sections.is_empty() {
-        sections.push(view.section("Collectors compared", MEANS, Trend::new(view, axis::WORKLOAD).means(&COSTS)));
+    let collectors = Trend::new(view, axis::WORKLOAD);
+    if view.finished().any(|outcome| outcome.point.is_inert()) {
+        sections.push(collectors.barriers());
+    } else if sections.is_empty() {
+        sections.push(view.section("Collectors compared", MEANS, collectors.means(&COSTS)));
     }
-    let guide = "From one untimed run that traces true reachability. Both are averages over the bytes allocated.";
-    let census = Trend::new(view, axis::WORKLOAD);
-    sections.push(view.section("Promptness", guide, census.means(&["reclaim_delay_mb", "floating_garbage_mb"])));
+    if view.results.study.method.census {
+        let guide = "From each point's one untimed run, which traces true reachability.";
+        sections.push(view.section(
+            "Promptness",
+            guide,
+            collectors.means(&["reclaim_delay_mb", "floating_garbage_mb"]),
+        ));
+    }
     sections
 }
 
@@ -96,6 +100,25 @@ impl<'a> Trend<'a> {
                      the least that collection can have cost.";
         let costs = self.view.section("Time against heap size", MEANS, self.means(&COSTS));
         [costs, self.view.section("Lower-bound overhead", guide, overheads)]
+    }
+
+    fn barriers(&self) -> Section {
+        let results = self.view.results;
+        let pairs = results.collector_pairs().into_iter();
+        let baselines: HashMap<_, _> = pairs.map(|pair| (&pair.of.point, pair.to)).collect();
+        let ratio = |of: &Outcome| {
+            results.bootstrap.ratio(of.sample("mutator_ms"), baselines.get(&of.point)?.sample("mutator_ms"))
+        };
+        let ratios = self.panels.iter().map(|panel| {
+            let mut chart = self.chart(panel, "Mutator time, relative".to_owned(), "Over the first policy (×)", ratio);
+            let workloads = group_by(&panel.1, |outcome| outcome.point.get(self.axis)).len() as f64;
+            chart.guides.push(Series::exact("no cost", 0, [(-0.5, 1.0), (workloads - 0.5, 1.0)]));
+            chart.y.scale = Scale::Tight;
+            chart
+        });
+        let guide = "Each barrier runs inert over the same collector, so the difference in mutator time is its cost. \
+                     Slow paths are counted in an untimed run.";
+        self.view.section("Barrier cost", guide, ratios.chain(self.means(&["mutator_ms", "barrier_slow_paths"])))
     }
 
     fn means(&self, names: &[&str]) -> impl Iterator<Item = Chart> {

@@ -5,6 +5,7 @@
 
 use crate::stats::{self, Timeline};
 use gclab_engine::events::{Collection, Kind};
+use gclab_engine::os::counters;
 use gclab_harness::record::Measurements;
 use std::collections::BTreeMap;
 
@@ -26,7 +27,7 @@ const fn metric(name: &'static str, label: &'static str, of: fn(&Run) -> Option<
 }
 
 /// Every figure of a timed run, apart from those per phase.
-pub static METRICS: &[Metric] = &[
+static TIMED: &[Metric] = &[
     metric("wall_ms", "Wall time (ms)", |run| Some(run.wall_ms)),
     metric("cpu_ms", "CPU time (ms)", |run| Some(run.cpu_ms)),
     metric("mutator_ms", "Mutator time (ms)", |run| Some(run.wall_ms - run.pause_total_ms)),
@@ -62,6 +63,19 @@ pub static METRICS: &[Metric] = &[
         mean(run.collections.iter().filter_map(fragmentation_percent))
     }),
     metric("peak_rss_mb", "Peak resident memory (MiB)", |run| Some(run.peak_rss_mb? as f64)),
+    metric("metadata_mb", "Side tables (MiB)", |run| Some(run.footprint.as_ref()?.table_bytes? as f64 / MIB)),
+    metric("footprint_mb", "Heap and side tables (MiB)", |run| {
+        run.footprint.as_ref().and_then(|it| Some((it.heap_bytes? + it.table_bytes?) as f64 / MIB))
+    }),
+    metric("huge_pages_mb", "In huge pages (MiB)", |run| Some(run.footprint.as_ref()?.huge_page_bytes? as f64 / MIB)),
+    metric("cycles", "Cycles", |run| run.total("cycles")),
+    metric("instructions", "Instructions", |run| run.total("instructions")),
+    metric("cache_misses", "Cache misses", |run| run.total("cache_misses")),
+    metric("tlb_misses", "Data TLB read misses", |run| run.total("tlb_misses")),
+    metric("task_clock_ns", "Task clock (ns)", |run| run.total("task_clock_ns")),
+    metric("page_faults", "Page faults", |run| run.total("page_faults")),
+    metric("counter_coverage_percent", "Least counter coverage (%)", |run| run.coverage_percent()),
+    metric("counters_missed", "Counter values missed", |run| run.total(counters::MISSED)),
     metric("latency_p50_ms", "Median request latency (ms)", |run| run.latency("p50")),
     metric("latency_p99_ms", "99th percentile request latency (ms)", |run| run.latency("p99")),
     metric("latency_p99.9_ms", "99.9th percentile request latency (ms)", |run| run.latency("p99.9")),
@@ -72,9 +86,22 @@ pub static METRICS: &[Metric] = &[
     metric("bmu_100ms", "BMU at 100 ms", |run| run.timeline.bmu(100.0)),
 ];
 
+/// Every figure of an untimed run.
+static UNTIMED: &[Metric] = &[
+    metric("reclaim_delay_mb", "Death to reclamation (MiB allocated)", |run| {
+        Some(run.census.as_ref()?.reclaim_delay_bytes? / MIB)
+    }),
+    metric("floating_garbage_mb", "Floating garbage (MiB)", |run| {
+        Some(run.census.as_ref()?.floating_garbage_bytes? / MIB)
+    }),
+    metric("reachable_mb", "Most reachable (MiB)", |run| Some(run.census.as_ref()?.peak_reachable_bytes? as f64 / MIB)),
+    metric("barrier_stores", "Reference stores", |run| Some(run.census.as_ref()?.stores as f64)),
+    metric("barrier_slow_paths", "Stores on the slow path", |run| Some(run.census.as_ref()?.slow_path_stores? as f64)),
+];
+
 /// Every metric that has a fixed name.
 pub fn all_metrics() -> impl Iterator<Item = &'static Metric> {
-    METRICS.iter()
+    TIMED.iter().chain(UNTIMED)
 }
 
 /// What to call the metric `name` on a chart.
@@ -87,11 +114,12 @@ pub fn timeline(run: &Measurements) -> Timeline {
     Timeline::new(run.pauses.iter().map(|pause| (pause.start_ms - run.start_ms, pause.ms)), run.wall_ms)
 }
 
-/// Every figure of a timed run that performed `ops` operations.
+/// Every figure of a run that performed `ops` operations.
 pub(super) fn figures(measured: &Measurements, ops: Option<u64>) -> Vec<(String, f64)> {
     let run = Run { measured, ops: ops.map(|ops| ops as f64), timeline: timeline(measured) };
-    let named = METRICS.iter().filter_map(|metric| Some((metric.name.to_owned(), (metric.of)(&run)?)));
-    named.chain(run.phase_figures()).filter(|(_, value)| value.is_finite() && *value >= 0.0).collect()
+    let (metrics, phases) = if run.census.is_some() { (UNTIMED, Vec::new()) } else { (TIMED, run.phase_figures()) };
+    let named = metrics.iter().filter_map(|metric| Some((metric.name.to_owned(), (metric.of)(&run)?)));
+    named.chain(phases).filter(|(_, value)| value.is_finite() && *value >= 0.0).collect()
 }
 
 struct Run<'a> {
@@ -122,7 +150,15 @@ impl Run<'_> {
     }
 
     fn total(&self, counter: &str) -> Option<f64> {
-        Some(self.collections.iter().filter_map(|collection| collection.counter(counter)).reduce(|a, b| a + b)? as f64)
+        self.counter(counter).map(|total| total as f64)
+    }
+
+    /// How much of the most multiplexed counter's total was counted rather than estimated.
+    fn coverage_percent(&self) -> Option<f64> {
+        self.unavailable_counters.as_ref()?;
+        let share = |(name, estimated)| Some(self.total(estimated).unwrap_or(0.0) / self.total(name)?.max(1.0));
+        let estimated = counters::COUNTERS.into_iter().zip(counters::ESTIMATED).filter_map(share).reduce(f64::max);
+        Some(100.0 * (1.0 - estimated?))
     }
 
     /// The time that the workers were busy and idle in pauses.
@@ -144,18 +180,25 @@ impl Run<'_> {
         (if busy > 0.0 { busy } else { self.pause_total_ms }) + self.total("cpu_us").unwrap_or(0.0) / 1e3
     }
 
-    fn phase_figures(&self) -> impl Iterator<Item = (String, f64)> {
+    /// Each phase's time, and its perf-event counters if they were read, as in `cycles:scavenge/copy`.
+    fn phase_figures(&self) -> Vec<(String, f64)> {
+        let counters = if self.unavailable_counters.is_some() { &counters::COUNTERS[..] } else { &[] };
         let mut totals = BTreeMap::<_, f64>::new();
         let requested = self.fullgc_collections.iter().map(|collection| ("requested ", collection));
         for (prefix, collection) in self.collections.iter().map(|collection| ("", collection)).chain(requested) {
             let prefix = if collection.kind == Kind::Concurrent { "concurrent " } else { prefix };
             for phase in &collection.phases {
-                *totals.entry((prefix, &collection.name, &phase.name)).or_default() += phase.ms;
+                let mut add =
+                    |what, value| *totals.entry((what, prefix, &collection.name, &phase.name)).or_default() += value;
+                add(PHASE_MS.trim_end_matches(':'), phase.ms);
+                for &name in counters {
+                    phase.workers.iter().filter_map(|part| part.counters.get(name)).for_each(|n| add(name, *n as f64));
+                }
             }
         }
-        totals
-            .into_iter()
-            .map(|((prefix, collection, phase), ms)| (format!("{PHASE_MS}{prefix}{collection}/{phase}"), ms))
+        let named =
+            |((what, prefix, collection, phase), total)| (format!("{what}:{prefix}{collection}/{phase}"), total);
+        totals.into_iter().map(named).collect()
     }
 }
 

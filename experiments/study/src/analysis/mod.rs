@@ -53,6 +53,8 @@ pub struct Outcome {
     pub is_oversubscribed: bool,
     /// The hosts that ran it.
     pub nodes: BTreeSet<String>,
+    /// The perf-event counters that were asked for and could not be had.
+    pub unavailable_counters: BTreeSet<String>,
     first_run_offset: Option<u64>,
 }
 
@@ -75,6 +77,7 @@ impl Outcome {
         run.figures.into_iter().for_each(|(name, value)| self.samples.entry(name).or_default().push(value));
         if run.heading.slot.repetition.is_some() {
             self.finished += 1;
+            self.unavailable_counters.extend(run.unavailable_counters);
             self.pauses_ms.extend(run.pauses_ms);
             self.checksum = Some(run.checksum);
             self.is_oversubscribed |= run.heading.oversubscribed;
@@ -90,14 +93,17 @@ struct Digest {
     checksum: String,
     figures: Vec<(String, f64)>,
     pauses_ms: Vec<f64>,
+    unavailable_counters: Vec<String>,
 }
 
 impl Digest {
     fn new(heading: Heading, offset: u64, measured: Option<Measurements>) -> Self {
         let figures = measured.as_ref().map(|run| metrics::figures(run, heading.params.get("ops").copied()));
-        let Measurements { checksum, fullgc_checksum, pauses_ms, .. } = measured.unwrap_or_default();
+        let Measurements { checksum, fullgc_checksum, pauses_ms, unavailable_counters, .. } =
+            measured.unwrap_or_default();
         let checksum = fullgc_checksum.map_or(checksum.clone(), |second| format!("{checksum}/{second}"));
-        Self { heading, offset, checksum, figures: figures.unwrap_or_default(), pauses_ms }
+        let (figures, unavailable_counters) = (figures.unwrap_or_default(), unavailable_counters.unwrap_or_default());
+        Self { heading, offset, checksum, figures, pauses_ms, unavailable_counters }
     }
 }
 

@@ -109,7 +109,10 @@ impl Jdk {
 
     /// Refuses a request that the twins or the JVM would.
     pub fn check(&self, registry: &Registry, request: &RunRequest) -> Checked<()> {
-        let (_, flags) = self.prepare(registry, request)?;
+        let (record, flags) = self.prepare(registry, request)?;
+        if request.instruments.memory.is_some() {
+            tool(self.launch(request, &record.cpu_list)?.arg("-version"))?;
+        }
         // Sizes and thread counts are many, and starting a JVM for each would take long.
         let is_asked = |flag: &String| flag.starts_with("-XX:") && job::subject(flag) != "ParallelGCThreads";
         let flags = Vec::from_iter(flags.into_iter().filter(is_asked));
@@ -151,10 +154,21 @@ impl Jdk {
         Ok((record, flags))
     }
 
+    /// `java` on these CPUs, and with its memory where the request wants it.
+    fn launch(&self, request: &RunRequest, cpus: &[usize]) -> Checked<Command> {
+        let mut command = Command::new("taskset");
+        command.arg("-c").arg(job::cpu_list(cpus)).current_dir(self.scratch.path());
+        if let Some(how) = request.instruments.memory {
+            let nodes = job::cpu_list(&how.resolve(cpus).map_err(|error| error.0)?);
+            command.args(["numactl", if how == os::Nodes::Interleave { "--interleave" } else { "--membind" }, &nodes]);
+        }
+        command.arg(&self.java);
+        Ok(command)
+    }
+
     pub fn run(&self, registry: &Registry, request: &RunRequest, limit: Duration) -> Result<RunRecord> {
         let (record, flags) = self.prepare(registry, request).map_err(Error::Input)?;
-        let mut command = Command::new("taskset");
-        command.arg("-c").arg(job::cpu_list(&record.cpu_list)).arg(&self.java).current_dir(self.scratch.path());
+        let mut command = self.launch(request, &record.cpu_list).map_err(Error::Input)?;
         command.args(flags).args(self.release.log_flags(&record.policy)).args(["-cp", ".", "Main", &record.workload]);
         let ended =
             process::run(command.args(record.params.iter().map(|(key, value)| format!("{key}={value}"))), limit)?;
