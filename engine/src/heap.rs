@@ -124,12 +124,25 @@ pub struct Heap<B> {
 impl<B: Barrier> Heap<B> {
     /// Reserves and pre-touches the memory, and starts the threads of policy `P`.
     pub fn new<P: Policy<Barrier = B>>(config: HeapConfig) -> Result<Self, ConfigError> {
-        Self::with_barriers(config, |policy: &P, _| policy.barrier())
+        Self::with_barriers(config, P::new, |policy: &P, _| policy.barrier())
     }
 
-    fn with_barriers<P: Policy>(config: HeapConfig, make: fn(&P, &Arc<Core>) -> B) -> Result<Self, ConfigError> {
+    /// Like [`Self::new`], for a model that equips its policy itself.
+    #[cfg(loom)]
+    pub fn assemble<P: Policy<Barrier = B>>(
+        config: HeapConfig,
+        policy: impl FnOnce(&mut Setup) -> Result<P, ConfigError>,
+    ) -> Result<Self, ConfigError> {
+        Self::with_barriers(config, policy, |policy, _| policy.barrier())
+    }
+
+    fn with_barriers<P: Policy>(
+        config: HeapConfig,
+        policy: impl FnOnce(&mut Setup) -> Result<P, ConfigError>,
+        make: fn(&P, &Arc<Core>) -> B,
+    ) -> Result<Self, ConfigError> {
         let mut setup = Setup::new(config)?;
-        let policy = Arc::new(P::new(&mut setup)?);
+        let policy = Arc::new(policy(&mut setup)?);
         let core = Core::new(setup, policy.clone())?;
         let sources = (policy, Arc::clone(&core));
         let mut heap =
@@ -151,7 +164,7 @@ impl<B: Barrier> Heap<B> {
 impl Heap<Counting> {
     /// As [`Heap::new`], but each thread also [tallies](crate::events::StoreTally) its stores. This is slow.
     pub fn counting<P: Policy>(config: HeapConfig) -> Result<Self, ConfigError> {
-        Self::with_barriers(config, |policy: &P, core| Counting::new(Box::new(policy.barrier()), core))
+        Self::with_barriers(config, P::new, |policy: &P, core| Counting::new(Box::new(policy.barrier()), core))
     }
 }
 
@@ -207,6 +220,12 @@ impl<B> Heap<B> {
     pub fn cancel(&self, reason: &str) {
         self.core.failure.get_or_init(|| reason.to_owned());
         self.core.safepoint.nudge();
+    }
+
+    /// Lets a thread of a model be a background thread, whose concurrent phases have `workers`.
+    #[cfg(loom)]
+    pub fn as_background<R>(&self, workers: usize, body: impl FnOnce(&Background) -> R) -> R {
+        Background::visit(&self.core, workers, body)
     }
 
     /// Lets a test steer the background threads.

@@ -7,7 +7,11 @@ use std::sync as chosen;
 
 pub use chosen::MutexGuard;
 pub use chosen::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
+#[cfg(loom)]
+pub(crate) use loom::thread;
 use std::sync::PoisonError;
+#[cfg(not(loom))]
+pub(crate) use std::thread;
 use std::time::Duration;
 
 /// A mutex without poisoning: a panic in a collector fails the whole heap, which says more.
@@ -75,7 +79,7 @@ impl Patience {
 pub(crate) fn spin_briefly(mut done: impl FnMut() -> bool) -> bool {
     const LIMIT: Duration = Duration::from_micros(100);
     if cfg!(loom) {
-        return false;
+        return done();
     }
     let (start, patience) = (std::time::Instant::now(), Patience::default());
     while !done() {

@@ -166,7 +166,7 @@ impl ListedCard {
     fn prefetch(self, memory: Memory) {
         const LINE_WORDS: usize = 8;
         let first = self.card as usize * CARD_WORDS;
-        for line in 0..CARD_WORDS / LINE_WORDS {
+        for line in 0..CARD_WORDS.div_ceil(LINE_WORDS) {
             // An empty line repeats the first slot's prefetch, which is cheaper than a branch.
             let has_slots = (self.slots >> (2 * LINE_WORDS * line)) as u16 != 0;
             memory

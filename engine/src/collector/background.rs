@@ -141,6 +141,16 @@ impl<'a> Background<'a> {
         Ok(())
     }
 
+    #[cfg(loom)]
+    pub(crate) fn visit<R>(core: &Core, workers: usize, body: impl FnOnce(&Background) -> R) -> R {
+        let gang = Gang::new(workers, &core.placement, (Role::Background, 1..workers), |_| ()).expect("models start");
+        let (alarm, ticket, since) = (&Alarm::default(), core.safepoint.enter().into(), Instant::now().into());
+        let gc = Background { core, gang, alarm, ticket, since, interruptions: 0.into() };
+        let result = body(&gc);
+        core.safepoint.leave(gc.ticket.get());
+        result
+    }
+
     fn serve(&self, task: usize) {
         let core = self.core;
         while !core.shifts.closing.load(Relaxed) && core.failure().is_none() {

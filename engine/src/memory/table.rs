@@ -15,7 +15,7 @@ impl Entry for AtomicU64 {}
 
 pub(crate) struct Table<T> {
     start: *const T,
-    #[cfg(debug_assertions)]
+    #[cfg(any(debug_assertions, loom))]
     length: usize,
 }
 
@@ -34,14 +34,14 @@ impl<T> Table<T> {
     fn new(start: *const T, _length: usize) -> Self {
         Self {
             start,
-            #[cfg(debug_assertions)]
+            #[cfg(any(debug_assertions, loom))]
             length: _length,
         }
     }
 
     #[inline(always)]
     pub fn at(&self, index: usize) -> &T {
-        #[cfg(debug_assertions)]
+        #[cfg(any(debug_assertions, loom))]
         assert!(index < self.length, "index {index} is outside a table of {}", self.length);
         // SAFETY: the storage is alive and the index is inside it (invariants 1 and 2 of `memory`).
         unsafe { &*self.start.add(index) }

@@ -4,20 +4,18 @@
 //! 1. A helper reads the job only while it is counted in an open gate, and [`Gang::run`] returns only when the gate
 //!    is shut and empty. So the job may borrow from the leader's stack.
 //! 2. A panic on any worker raises `failed`, which ends every wait for that worker, and is rethrown by the leader.
-//!
-//! The gang runs on real threads and standard atomics even under loom: models start their own threads.
 
 use super::{Placement, Role};
 use crate::events::Counters;
-use crate::sync::{Patience, spin_briefly};
+use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::thread::{self, Thread};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Patience, spin_briefly};
 use crate::{ConfigError, os};
 use crossbeam::utils::CachePadded;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicPtr;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 /// The gate holds a job number above this bit, and the count of helpers inside below it.
@@ -90,6 +88,7 @@ pub(crate) struct Gang {
 impl Gang {
     /// A gang of `workers`, the leader included, whose helpers take the places `seats` of `role`. Before they settle,
     /// `prepare` runs on their pool, for data-parallel work.
+    #[cfg(not(loom))]
     pub fn new(
         workers: usize,
         placement: &Placement,
@@ -115,6 +114,21 @@ impl Gang {
         let served = Arc::clone(&shared);
         pool.spawn_broadcast(move |context| served.serve(context.index()));
         Ok(Self { workers, shared, helpers, _pool: Some(pool) })
+    }
+
+    /// In a model the helpers are loom's threads, and have no CPUs.
+    #[cfg(loom)]
+    pub fn new(
+        workers: usize,
+        _: &Placement,
+        _: (Role, std::ops::Range<usize>),
+        _: impl FnOnce(Option<&rayon::ThreadPool>),
+    ) -> Result<Self, ConfigError> {
+        let shared =
+            Arc::new(Shared { seats: (1..workers).map(|_| CachePadded::default()).collect(), ..Shared::default() });
+        let start = |(index, served): (usize, Arc<Shared>)| (thread::helper(move || served.serve(index)), None);
+        let helpers = std::iter::repeat_n(Arc::clone(&shared), workers - 1).enumerate().map(start).collect();
+        Ok(Self { workers, shared, helpers, _pool: None })
     }
 
     pub fn workers(&self) -> usize {
