@@ -90,3 +90,28 @@ pub(crate) fn spin_briefly(mut done: impl FnMut() -> bool) -> bool {
     }
     true
 }
+
+#[cfg(debug_assertions)]
+static YIELDS_AT_RANDOM: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+
+/// From now on, every thread of the process sometimes gives its CPU away in the middle of a racy protocol. For
+/// torture; absent from release builds.
+#[cfg(debug_assertions)]
+pub fn yield_at_random() {
+    YIELDS_AT_RANDOM.store(true, Ordering::Relaxed);
+}
+
+/// Marks a window in which another thread's step matters. Under torture one call in `_odds` yields there.
+#[inline(always)]
+pub(crate) fn racy_point(_odds: u32) {
+    #[cfg(debug_assertions)]
+    if YIELDS_AT_RANDOM.load(Ordering::Relaxed) {
+        #[cold]
+        fn gamble(odds: u32) {
+            if fastrand::u32(..odds) == 0 {
+                std::thread::yield_now();
+            }
+        }
+        gamble(_odds);
+    }
+}

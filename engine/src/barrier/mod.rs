@@ -26,6 +26,7 @@ pub use satb::{SatbBuffer, Snapshot};
 
 use crate::memory::{Memory, Object, Slot};
 use crate::sync::Ordering::{AcqRel, Acquire};
+use crate::sync::racy_point;
 
 /// A mutator's store of a reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +78,9 @@ pub unsafe trait Barrier: 'static {
     #[inline(always)]
     fn store(&self, memory: Memory, store: Store) {
         self.before_store(memory, store);
+        racy_point(512);
         memory.store(store.slot, store.value);
+        racy_point(512);
         self.after_store(memory, store);
     }
 

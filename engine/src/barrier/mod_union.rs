@@ -11,6 +11,7 @@ use crate::ConfigError;
 use crate::collector::{Interrupted, Phase, Setup};
 use crate::memory::Span;
 use crate::sync::Ordering::Acquire;
+use crate::sync::racy_point;
 use crate::trace::{Marker, Marking};
 use crate::workers::Claims;
 
@@ -48,6 +49,7 @@ impl ModUnionTable {
                 // Pairs with the release in `CardTable::dirty`: either the rescan sees the store, or the mutator's
                 // mark comes after this and the card ends dirty.
                 self.cards.0.at(card).swap(Card::Known as u8, Acquire);
+                racy_point(64);
                 self.record_card(card, Card::Dirty);
                 taken += 1;
             }

@@ -11,8 +11,8 @@ use crate::ConfigError;
 use crate::collector::{Background, Interrupted, Phase, Setup};
 use crate::memory::Span;
 use crate::space::{RegionMap, Traits};
-use crate::sync::AtomicBool;
 use crate::sync::Ordering::Relaxed;
+use crate::sync::{AtomicBool, racy_point};
 use crate::workers::Claims;
 use std::sync::Arc;
 
@@ -82,6 +82,7 @@ impl DualCards {
         for cards in pieces.take_while(|_| is_in_round.load(Relaxed)) {
             retired.for_each_marked(cards, |card| {
                 retired.set(card, Card::Clean);
+                racy_point(64);
                 refined += 1;
                 slots.for_each(card * CARD_WORDS..(card + 1) * CARD_WORDS, |slot| match memory.peek(slot) {
                     target if !map.has(target.0, Traits::TRACKED) => {}

@@ -13,7 +13,7 @@ use crate::collector::{Interrupted, Phase, Reserved};
 use crate::events::Usage;
 use crate::memory::{Bitmap, Header, Memory, Object, Span, WORD_BYTES};
 use crate::sync::Ordering::Relaxed;
-use crate::sync::{AtomicBool, AtomicUsize, Mutex, Patience};
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, Patience, racy_point};
 
 /// The sweep holds the lock for this many words at most, give or take a block.
 const SWEEP_STEP_WORDS: usize = if cfg!(loom) { 4 } else { 8192 };
@@ -237,6 +237,7 @@ impl FreeListSpace {
                 break;
             }
             drop(lists);
+            racy_point(4);
             phase.give_way()?;
         }
         let Fragmentation { free_words, largest_chunk_words, chunks } = self.fragmentation();

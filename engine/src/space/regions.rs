@@ -11,7 +11,7 @@ use crate::collector::{Phase, Setup};
 use crate::events::Usage;
 use crate::memory::Span;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{AtomicUsize, Mutex};
+use crate::sync::{AtomicUsize, Mutex, racy_point};
 use crossbeam::utils::CachePadded;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -140,6 +140,7 @@ impl RegionSpace {
         ledger.quotas[kind as usize] = quota;
         let (span, top) = (start..start + self.region_words, start + words.min(self.region_words));
         self.enter(ledger, Region { kind, span, top });
+        racy_point(4);
         // Pairs with the update in `bump`.
         self.record_top(ledger, self.tops[kind as usize].swap(top, Release));
         Some(start..top)

@@ -10,6 +10,7 @@ use crate::barrier::CardClaims;
 use crate::memory::{Header, Memory, Object, Slot, SlotMap, WORD_BYTES, with_popcount};
 use crate::mutator::Roots;
 use crate::sync::Ordering::Relaxed;
+use crate::sync::racy_point;
 use crate::workers::{Claims, Task, WorkPool, Worker};
 use std::ops::Range;
 use std::time::Instant;
@@ -278,6 +279,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             memory.set_header(object, settled);
             return Ok(());
         }
+        racy_point(512);
         let exchange = memory.header_cell(object).compare_exchange(unsettled.0, settled.0, Relaxed, Relaxed);
         exchange.map(drop).map_err(|winner| Header(winner).new_place(object))
     }

@@ -5,6 +5,7 @@
 
 use crate::memory::{Bitmap, Object, low_bits};
 use crate::sync::Ordering::Relaxed;
+use crate::sync::racy_point;
 
 /// `SHARED` says that other threads set bits too.
 pub(super) struct Pen<const SHARED: bool> {
@@ -69,6 +70,7 @@ impl<const SHARED: bool> Pen<SHARED> {
     #[inline(always)]
     pub fn set(marks: Bitmap, index: usize, bits: u64) {
         if SHARED {
+            racy_point(128);
             marks.cell(index).fetch_or(bits, Relaxed);
         } else {
             marks.cell(index).store(marks.word(index) | bits, Relaxed);

@@ -12,8 +12,8 @@ use super::compact::Addresses;
 use super::plan::{CHUNK_WORDS, Piece};
 use crate::collector::Phase;
 use crate::memory::{Bitmap, Memory, Slot, SlotMap, WORD_BYTES, set_bits, with_popcount};
-use crate::sync::AtomicBool;
 use crate::sync::Ordering::{Acquire, Release};
+use crate::sync::{AtomicBool, racy_point};
 use crate::workers::{Claims, Worker};
 use std::ops::Range;
 
@@ -101,6 +101,7 @@ impl<'a> Slider<'a> {
         // Pairs with the store below: the other worker's reads of its source are over.
         let is_free = || words == 0 || overwritten.clone().all(|other| self.is_read[other].load(Acquire));
         let is_direct = is_free();
+        racy_point(4);
         let shadow = worker.id() * CHUNK_WORDS;
         let (target, start) = if is_direct { (self.memory, to) } else { (self.shadows, shadow) };
 

@@ -4,8 +4,8 @@
 //! when no task exists. Workers keep tasks on private stacks and offer some only when another worker is hungry.
 
 use super::{Task, Worker};
-use crate::sync::AtomicUsize;
 use crate::sync::Ordering::Relaxed;
+use crate::sync::{AtomicUsize, racy_point};
 use crossbeam::utils::CachePadded;
 use std::ops::Range;
 use std::time::Instant;
@@ -27,6 +27,7 @@ impl Claims {
     #[inline]
     pub fn claim(&self) -> Option<Range<usize>> {
         let start = self.next.fetch_add(self.step, Relaxed);
+        racy_point(16);
         (start < self.end).then(|| start..self.end.min(start + self.step))
     }
 
@@ -110,6 +111,7 @@ impl WorkPool {
         if !batch.is_empty() {
             self.outstanding.fetch_add(1, Relaxed);
             self.offered.fetch_add(1, Relaxed);
+            racy_point(8);
             self.offers.push(batch);
         }
     }
@@ -117,6 +119,7 @@ impl WorkPool {
     /// For a worker that has run dry: waits for a batch. Gives up when no task is left anywhere, or on `give_up`.
     pub fn take(&self, worker: &mut Worker, give_up: impl Fn() -> bool) -> Option<Vec<Task>> {
         self.quit();
+        racy_point(8);
         self.hungry.fetch_add(1, Relaxed);
         let batch = worker.wait_for(|| match self.pop() {
             Some(batch) => Some(Some(batch)),

@@ -14,6 +14,7 @@ pub mod record;
 mod registry;
 mod run;
 mod selection;
+pub mod torture;
 
 pub use cpus::Cpus;
 pub use registry::{Policies, RegisteredPolicy, Registry, RegistryBuilder, Workloads};

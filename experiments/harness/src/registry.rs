@@ -7,6 +7,7 @@ use crate::conformance::HardCase;
 use crate::measure::measure;
 use crate::record::RunRecord;
 use crate::selection::{Switches, switches};
+use crate::torture::{Program, Tally};
 use crate::{PolicySpec, Run};
 use gclab_engine::barrier::Barrier;
 use gclab_engine::collector::Policy;
@@ -31,6 +32,7 @@ pub struct RegisteredPolicy {
     pub(crate) check: fn(&HeapConfig) -> Result<Options, ConfigError>,
     pub(crate) execute: fn(&Run) -> Result<RunRecord, ConfigError>,
     pub(crate) hard_case: fn(HardCase, HeapConfig) -> Result<(), String>,
+    pub(crate) torture: fn(Program, HeapConfig) -> Result<Tally, String>,
 }
 
 impl RegisteredPolicy {
@@ -50,7 +52,10 @@ impl RegisteredPolicy {
         let hard_case = |case: HardCase, config| {
             case.run(&Heap::new::<P>(config).map_err(|error| error.0)?).map_err(|failure| failure.to_string())
         };
-        Self { spec, options, check: HeapConfig::check::<P>, execute, hard_case }
+        let torture = |program: Program, config| {
+            program.run(&Heap::new::<P>(config).map_err(|error| error.0)?).map_err(|failure| failure.to_string())
+        };
+        Self { spec, options, check: HeapConfig::check::<P>, execute, hard_case, torture }
     }
 
     /// Its options, the heap sizes included.

@@ -4,16 +4,21 @@
 //! contains a text.
 
 use gclab::harness::conformance::{Coverage, checks};
+use gclab::harness::{RegisteredPolicy, Registry};
 use std::env;
 use std::time::Instant;
 
-fn check_policies(coverage: Coverage) {
-    let registry = gclab::builtin().build();
-    let policies: Vec<_> = match env::var("GCLAB_POLICIES").ok().filter(|names| !names.is_empty()) {
+pub fn chosen_policies(registry: &Registry) -> Vec<&RegisteredPolicy> {
+    match env::var("GCLAB_POLICIES").ok().filter(|names| !names.is_empty()) {
         Some(names) => names.split(',').map(|name| registry.policy(name.trim()).unwrap()).collect(),
         // The inert policies are one collector, so the one with the most elaborate barrier stands for them all.
         None => registry.policies().iter().filter(|it| !["inert-none", "inert-card"].contains(&it.spec.name)).collect(),
-    };
+    }
+}
+
+fn check_policies(coverage: Coverage) {
+    let registry = gclab::builtin().build();
+    let policies = chosen_policies(&registry);
     let wanted = env::var("GCLAB_CHECKS").unwrap_or_default();
     let mut all: Vec<_> = policies.into_iter().flat_map(|policy| checks(&registry, policy, coverage)).collect();
     all.retain(|check| check.name.contains(&wanted));

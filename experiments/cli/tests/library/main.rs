@@ -3,6 +3,7 @@
 mod conformance;
 mod extension;
 mod selection;
+mod torture;
 mod workloads;
 
 use gclab::Registry;

@@ -11,6 +11,7 @@ mod shapes;
 pub(crate) use hard::HardCase;
 
 use crate::record::RunRecord;
+use crate::torture::Trial;
 use crate::{Cpus, RegisteredPolicy, Registry, RunRequest};
 use gclab_engine::options::PARALLEL_GC_THREADS;
 use gclab_engine::os;
@@ -63,6 +64,9 @@ pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage
     let workers: &[usize] = if coverage == Coverage::Full { &WORKER_COUNTS } else { &[4] };
     for flag in worker_flags(policy, workers) {
         all.extend(hard::checks(registry, policy, coverage, flag.as_deref()));
+    }
+    for seed in 0..if coverage == Coverage::Full { 100 } else { 3 } {
+        all.push(Check::new(Trial::new(policy, seed).to_string(), move || Trial::new(policy, seed).run().map(drop)));
     }
     all.extend(
         registry.workload("list").is_ok().then(|| {
