@@ -6,6 +6,7 @@ use super::{allowed_cpus, read};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::OnceLock;
 
 /// The most CPUs that an affinity mask can name.
 const MAX_CPUS: usize = 1024;
@@ -52,7 +53,8 @@ pub struct Topology(pub Vec<Cpu>);
 impl Topology {
     /// That of this process.
     pub fn allowed() -> Self {
-        Self::read(Path::new("/sys/devices/system"), allowed_cpus())
+        static ALLOWED: OnceLock<Topology> = OnceLock::new();
+        ALLOWED.get_or_init(|| Self::read(Path::new("/sys/devices/system"), allowed_cpus())).clone()
     }
 
     fn read(system: &Path, allowed: &[usize]) -> Self {

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub struct Arguments {
     #[command(flatten)]
     run: RunArguments,
-    /// A heap in which a run takes longer counts as too small
+    /// The time limit of each run
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
 }

@@ -56,7 +56,7 @@ pub fn lab(registry: &Registry) -> Result<Lab<'_>, Error> {
         debug_assertions: cfg!(debug_assertions),
         binary_sha1: String::new(),
     };
-    Ok(Lab::new(registry, std::env::current_exe()?, build)?)
+    Ok(Lab::new(registry, std::env::current_exe()?, build))
 }
 
 pub fn sweep(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) -> Result<(), Error> {

@@ -3,9 +3,9 @@
 //! Invariant: a difference is stated only where its interval excludes 1.
 
 use crate::figures::View;
-use gclab_study::analysis::{GeometricMean, Outcome, Pair, Results};
+use gclab_study::Point;
+use gclab_study::analysis::{Curve, GeometricMean, Outcome, Pair, Results};
 use gclab_study::point::axis;
-use gclab_study::{Point, group_by};
 use std::collections::BTreeSet;
 
 /// Of each kind. The tables have the rest.
@@ -53,7 +53,7 @@ pub fn warnings(results: &Results) -> Vec<String> {
     warnings.into_iter().flatten().collect()
 }
 
-pub fn findings(results: &Results) -> Vec<String> {
+pub fn findings<'a>(results: &'a Results) -> Vec<String> {
     let claims = results.study.claims.iter().map(|claim| {
         let (estimate, verdict) = results.assess(claim, &results.manifest.points);
         let measured = estimate.map_or("nothing".to_owned(), |estimate| estimate.to_string());
@@ -61,19 +61,20 @@ pub fn findings(results: &Results) -> Vec<String> {
         format!("Claim “{}”: {verdict}. Claimed {ratio} within {percent}%, measured {measured}.", claim.text)
     });
     let (mut findings, view) = (Vec::from_iter(claims), View::new(results));
-    let most_cpus = results.manifest.points.iter().map(Point::cpus).max();
-    let widest = |pairs: Vec<Pair<'_>>| -> Vec<String> {
-        let pairs = Vec::from_iter(pairs.into_iter().filter(|pair| Some(pair.of.point.cpus()) == most_cpus));
-        sentences(results, &view, &pairs)
+    // Findings are about the most CPUs and the study's last conditions, which are usually its roomiest.
+    let points = &results.manifest.points;
+    let conditions = |point: &Point| point.only(|name| !axis::is_of_collector(name) && name != axis::WORKLOAD);
+    let chosen = points.iter().max_by_key(|point| point.cpus()).map(conditions);
+    let mut state = |mut pairs: Vec<Pair>| {
+        pairs.retain(|pair| Some(conditions(&pair.of.point)) == chosen);
+        findings.extend(sentences(results, &view, &pairs));
     };
-    let scaling = results.curves().into_iter().map(|curve| (curve.outcomes[0], curve.outcomes));
-    findings.extend(widest(scaling.map(|(to, all)| Pair { of: all[all.len() - 1], to }).collect()));
-    findings.extend(widest(results.collector_pairs()));
+    let ends = |curve: Curve<'a>| Pair { of: curve.outcomes[curve.outcomes.len() - 1], to: curve.outcomes[0] };
+    state(results.curves().into_iter().map(ends).collect());
+    state(results.collector_pairs());
     for name in results.varied_axes() {
         if !axis::is_of_collector(name) && ![axis::WORKLOAD, axis::CPUS].contains(&name) {
-            // The last value against the first.
-            let all = group_by(results.pairs(|other| other == name), |pair| &pair.to.point);
-            findings.extend(widest(all.into_iter().filter_map(|(_, pairs)| pairs.last().copied()).collect()));
+            state(results.pairs(|other| other == name));
         }
     }
     findings

@@ -29,7 +29,7 @@ pub fn render(chart: &Chart, subject: &str, id: &str) -> String {
     let mut layout = Layout::auto_from_plots(&plots)
         .with_width(WIDTH)
         .with_height(top + PLOT_HEIGHT + axis + legend)
-        .with_force_margins(LEFT_MARGIN, 28.0)
+        .with_force_margins(LEFT_MARGIN.max(1.8 * tick_depth(&chart.x)), 28.0)
         .with_force_margins_y(top, axis + legend)
         .with_font_family("Helvetica, Arial, sans-serif")
         .with_title(literal(&chart.title))
@@ -61,7 +61,7 @@ fn literal(text: &str) -> String {
 fn tick_depth(axis: &Axis) -> f64 {
     let Scale::Names(names) = &axis.scale else { return 0.0 };
     let longest = names.iter().map(String::len).max().unwrap_or(0);
-    if longest * names.len() > 60 { 2.6 * longest as f64 } else { 0.0 }
+    if longest * names.len() > 60 { 2.8 * longest as f64 } else { 0.0 }
 }
 
 fn position(axis: &Axis, value: f64) -> f64 {
@@ -118,6 +118,10 @@ fn decades(low: f64, high: f64) -> (f64, f64) {
     (10f64.powf(low), 10f64.powf(high.max(low + 1.0)))
 }
 
+fn decimals() -> TickFormat {
+    TickFormat::Custom(Arc::new(|value| (value as f32).to_string()))
+}
+
 fn marks(chart: &Chart) -> impl Iterator<Item = &(f64, gclab_study::stats::Estimate)> {
     chart.series.iter().chain(&chart.guides).flat_map(|series| &series.marks)
 }
@@ -135,7 +139,11 @@ fn scale_x(layout: Layout, chart: &Chart) -> Layout {
         Scale::Linear => layout.with_x_axis_min(0.0),
         Scale::Tight => layout,
         Scale::Share => layout.with_x_axis_min(0.0).with_x_axis_max(1.0),
-        Scale::Log => layout.with_log_x().with_x_axis_min(decades(low, high).0).with_x_axis_max(decades(low, high).1),
+        Scale::Log => layout
+            .with_log_x()
+            .with_x_tick_format(decimals())
+            .with_x_axis_min(decades(low, high).0)
+            .with_x_axis_max(decades(low, high).1),
         Scale::Doubling => {
             let (low, high) = (low.floor(), high.ceil());
             let margin = 0.06 * (high - low).max(1.0);
@@ -153,7 +161,11 @@ fn scale_x(layout: Layout, chart: &Chart) -> Layout {
 fn scale_y(layout: Layout, chart: &Chart) -> Layout {
     let (low, high) = extent(marks(chart).map(|(_, y)| y.value));
     match chart.y.scale {
-        Scale::Log => layout.with_log_y().with_y_axis_min(decades(low, high).0).with_y_axis_max(decades(low, high).1),
+        Scale::Log => layout
+            .with_log_y()
+            .with_y_tick_format(decimals())
+            .with_y_axis_min(decades(low, high).0)
+            .with_y_axis_max(decades(low, high).1),
         Scale::Tight => {
             let (low, high) =
                 extent(marks(chart).flat_map(|(_, y)| <[f64; 2]>::from(y.interval.unwrap_or((y.value, y.value)))));

@@ -318,14 +318,16 @@ impl<'a> Entry<'a> {
     fn whole(self, range: RangeInclusive<u64>) -> Result<u64> {
         let digits = self.value.get_ref().as_integer();
         let number = digits.and_then(|digits| u64::from_str_radix(digits.as_str(), digits.radix()).ok());
-        let refuse = || self.refuse(format!("must be a whole number from {} to {}", range.start(), range.end()));
+        let refuse =
+            || self.refuse(format!("must be a whole number from {} to {}, without quotes", range.start(), range.end()));
         number.filter(|number| range.contains(number)).ok_or_else(refuse)
     }
 
     fn number(self, range: RangeInclusive<f64>) -> Result<f64> {
         let float = self.value.get_ref().as_float().and_then(|float| float.as_str().parse().ok());
         let number = float.or_else(|| Some(self.whole(0..=u64::MAX).ok()? as f64));
-        let refuse = || self.refuse(format!("must be a number from {} to {}", range.start(), range.end()));
+        let refuse =
+            || self.refuse(format!("must be a number from {} to {}, without quotes", range.start(), range.end()));
         number.filter(|number| range.contains(number)).ok_or_else(refuse)
     }
 }

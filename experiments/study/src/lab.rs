@@ -10,31 +10,44 @@ use gclab_harness::record::{RunRecord, Status};
 use gclab_harness::{Registry, RunRequest};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
+
+/// Just above its live data a collector can thrash for hours. A heap counts as too small once a run takes this many
+/// times as long as in the first heap that was enough.
+const THRASHING: u32 = 20;
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A gclab executable, and what it knows.
 pub struct Lab<'r> {
     /// Its policies and workloads.
     pub registry: &'r Registry,
-    pub(crate) program: PathBuf,
-    pub(crate) build: Build,
+    program: PathBuf,
+    build: Build,
     modified: Option<SystemTime>,
 }
 
 impl<'r> Lab<'r> {
-    /// For the executable `program`, whose digest completes `build`.
-    pub fn new(registry: &'r Registry, program: PathBuf, build: Build) -> Result<Self> {
-        let bytes = std::fs::read(&program).map_err(Error::reading(&program))?;
-        let binary_sha1 = sha1_smol::Sha1::from(bytes).digest().to_string();
-        Ok(Self { registry, modified: modified(&program), program, build: Build { binary_sha1, ..build } })
+    /// For the executable `program`, which `build` describes but for its digest.
+    pub fn new(registry: &'r Registry, program: PathBuf, build: Build) -> Self {
+        Self { registry, modified: modified(&program), program, build }
+    }
+
+    pub(crate) fn build(&self) -> Result<Build> {
+        let bytes = std::fs::read(self.program()?).map_err(Error::reading(&self.program))?;
+        Ok(Build { binary_sha1: sha1_smol::Sha1::from(bytes).digest().to_string(), ..self.build.clone() })
+    }
+
+    /// The executable, as long as it is the one that this began with.
+    pub(crate) fn program(&self) -> Result<&Path> {
+        match modified(&self.program) == self.modified {
+            true => Ok(&self.program),
+            false => Err(Error::Failed(format!("{} was rebuilt while it ran a study", self.program.display()))),
+        }
     }
 
     /// Performs `request` in a new process.
     pub fn run(&self, request: &RunRequest, limit: Duration) -> Result<RunRecord> {
-        if modified(&self.program) != self.modified {
-            return Err(Error::Failed(format!("{} was rebuilt while it ran a study", self.program.display())));
-        }
-        let ended = process::run(Command::new(&self.program).args(job::words(request)), limit)?;
+        let ended = process::run(Command::new(self.program()?).args(job::words(request)), limit)?;
         let record = ended.stdout.lines().last().and_then(|line| serde_json::from_str::<RunRecord>(line).ok());
         match record {
             Some(record) if record.status != Status::Ok => Ok(RunRecord { measured: None, ..record }),
@@ -46,7 +59,7 @@ impl<'r> Lab<'r> {
         }
     }
 
-    /// The smallest heap in which `request` finishes within `limit`, in bytes, by bisection to 1 MiB. `tried` hears
+    /// The smallest heap in which `request` finishes without thrashing, in bytes, by bisection to 1 MiB. `tried` hears
     /// of each size in MiB, and whether it was enough. `None` if no heap is.
     pub fn minimum_heap(
         &self,
@@ -64,16 +77,21 @@ impl<'r> Lab<'r> {
         let largest = MAX_HEAP_BYTES >> 20;
         let usual = self.registry.resolve(request).or_else(|_| self.registry.resolve(&sized(largest)))?;
         let usual = usual.workload.recommended_heap(&usual.params) >> 20;
+        let mut patience = None;
         bisect(usual.clamp(1, largest), largest, |mib| {
+            let (request, start) = (sized(mib), Instant::now());
             // A heap too small for the policy's layout, or for the given young generation, is too small.
-            let record =
-                self.registry.resolve(&sized(mib)).is_ok().then(|| self.run(&sized(mib), limit)).transpose()?;
+            let is_valid = self.registry.resolve(&request).is_ok();
+            let record = is_valid.then(|| self.run(&request, patience.unwrap_or(limit))).transpose()?;
             let is_enough = match record.map(|record| (record.status, record.error.unwrap_or_default())) {
                 Some((Status::Ok, _)) => true,
-                Some((Status::Timeout, _)) if mib <= usual => false,
+                Some((Status::Timeout, _)) if patience.is_some() => false,
                 None | Some((Status::OutOfMemory, _)) => false,
                 Some((_, cause)) => return Err(Error::Failed(format!("the run in {mib} MiB failed: {cause}"))),
             };
+            if is_enough {
+                patience.get_or_insert((THRASHING * start.elapsed()).max(LEAST_PATIENCE).min(limit));
+            }
             tried(mib, is_enough);
             Ok(is_enough)
         })

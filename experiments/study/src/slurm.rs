@@ -39,6 +39,10 @@ pub enum State {
 /// Collects what the tasks have finished. Then, if none is queued and there are `sbatch_options`, submits the rest.
 pub fn advance(plan: &mut Plan, folder: &Folder, sbatch_options: Option<&[String]>) -> Result<State> {
     let folder = &Folder(std::path::absolute(&folder.0).map_err(Error::writing(&folder.0))?);
+    // Queued jobs read the study from the folder, whether or not they have written a manifest yet.
+    if !folder.has_manifest() && !queued_jobs(folder)?.is_empty() {
+        folder.check_same_study(plan.study)?;
+    }
     let _lock = folder.claim(plan.study)?;
     let queued = queued_jobs(folder)?;
     let stored = folder.has_manifest().then(|| folder.manifest()).transpose()?;
@@ -63,7 +67,8 @@ pub fn advance(plan: &mut Plan, folder: &Folder, sbatch_options: Option<&[String
             // A later build may collect and resubmit, since the runs are made by the copy.
             if stored.is_none() || !folder.0.join(PROGRAM).exists() {
                 fs::create_dir_all(folder.0.join("slurm")).map_err(Error::writing(&folder.0))?;
-                fs::copy(&plan.lab.program, folder.0.join(PROGRAM)).map_err(Error::writing(&folder.0.join(PROGRAM)))?;
+                fs::copy(plan.lab.program()?, folder.0.join(PROGRAM))
+                    .map_err(Error::writing(&folder.0.join(PROGRAM)))?;
             }
             folder.replace(SCRIPT, script(&plan.study.title, &folder.0)?)?;
             Ok(State::Submitted(submit(folder, options, &pending)?, pending.len()))

@@ -9,7 +9,7 @@ use gclab_engine::os::{Machine, stolen_time};
 use gclab_harness::record::RunRecord;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-/// The policy whose minimum heap is the unit, unless the study names another. It has the least to hide.
+/// The policy whose minimum heap is the unit, unless the study names another.
 const MINHEAP_POLICY: &str = "serial";
 
 impl Plan<'_> {
@@ -24,7 +24,7 @@ impl Plan<'_> {
 
     /// Writes the manifest, or checks the one that is there, and finds the minimum heaps that it lacks.
     pub(crate) fn prepare(&mut self, folder: &Folder, needs_same_host: bool) -> Result<Manifest> {
-        let mut manifest = if folder.has_manifest() { self.adopt(folder, needs_same_host)? } else { self.manifest() };
+        let mut manifest = if folder.has_manifest() { self.adopt(folder, needs_same_host)? } else { self.manifest()? };
         folder.write_manifest(&manifest)?;
         for point in &self.points {
             let workload = point.workload_words().map_err(Error::Input)?.join(" ");
@@ -42,7 +42,7 @@ impl Plan<'_> {
     /// Takes over the folder's manifest, if this build and machine would have written the same.
     pub(crate) fn adopt(&mut self, folder: &Folder, needs_same_host: bool) -> Result<Manifest> {
         let stored = folder.manifest()?;
-        let mut differences = stored.differences(&self.manifest());
+        let mut differences = stored.differences(&self.manifest()?);
         differences.retain(|difference| needs_same_host || difference.name != "machine.host");
         if !differences.is_empty() {
             let lines: String = differences.iter().map(|difference| format!("\n  {difference}")).collect();
@@ -55,17 +55,17 @@ impl Plan<'_> {
         Ok(stored)
     }
 
-    fn manifest(&self) -> Manifest {
-        Manifest {
+    fn manifest(&self) -> Result<Manifest> {
+        Ok(Manifest {
             format: FORMAT,
-            build: self.lab.build.clone(),
+            build: self.lab.build()?,
             machine: Machine::current(),
             jdks: self.peers.versions(&self.points),
             order_seed: self.study.method.seed,
             steal_ms: None,
             minimum_heaps: self.minimum_heaps.clone(),
             points: self.points.clone(),
-        }
+        })
     }
 
     fn find_minimum_heap(&self, workload: &str, point: &Point) -> Result<u64> {

@@ -35,7 +35,7 @@ pub fn sections(view: &View) -> Result<Vec<Section>> {
         ),
         view.section(
             "Dense prefix",
-            "The last full collection of a point's first run. Regions left of the cutoff stay where they are, dead \
+            "The longest dense prefix of a point's first run. Regions left of the cutoff stay where they are, dead \
              objects included.",
             densities,
         ),
@@ -75,8 +75,9 @@ fn predictions(subject: &Point, run: &Measurements) -> Option<Chart> {
 }
 
 fn densities(subject: &Point, run: &Measurements) -> Option<Chart> {
-    let mut latest_first = run.collections.iter().chain(&run.fullgc_collections).rev();
-    let decision = latest_first.find_map(|collection| collection.decisions.get("dense_prefix"))?;
+    let all = run.collections.iter().chain(&run.fullgc_collections);
+    let decision =
+        all.filter_map(|it| it.decisions.get("dense_prefix")).max_by_key(|it| it["cutoff_region"].as_u64())?;
     let region_mib = decision["region_bytes"].as_f64()? / MIB;
     let densities = decision["densities"].as_array()?.iter().filter_map(serde_json::Value::as_f64);
     let marks = densities.zip(0..).map(|(density, region)| ((f64::from(region) + 0.5) * region_mib, density));
@@ -84,7 +85,7 @@ fn densities(subject: &Point, run: &Measurements) -> Option<Chart> {
     let axes = (Scale::Linear.labelled("Position in the old generation (MiB)"), Scale::Share.labelled("Density"));
     let mut chart = chart(subject, "Region density and the dense prefix", Shape::Lines, axes, vec![series]);
     let cutoff = decision["cutoff_region"].as_f64()? * region_mib;
-    let name = format!("cutoff by rule {}", decision["rule"].as_str()?);
+    let name = format!("cutoff at {cutoff:.1} MiB ({})", decision["rule"].as_str()?);
     chart.guides.push(Series::exact(name, 0, [(cutoff, 0.0), (cutoff, 1.0)]));
     Some(chart)
 }

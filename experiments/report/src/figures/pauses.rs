@@ -8,6 +8,7 @@ use gclab_study::point::axis;
 use gclab_study::stats::{Estimate, Timeline, mean};
 use gclab_study::{Point, Result, group_by};
 
+const MAX_BARS: usize = 10;
 const LATENCIES: [&str; 4] = ["p50", "p99", "p99.9", "max"];
 
 pub fn sections(view: &View) -> Result<Vec<Section>> {
@@ -42,7 +43,9 @@ pub fn sections(view: &View) -> Result<Vec<Section>> {
             chart(subject, format!("{kind} mutator utilization"), Shape::Lines, axes, all)
         }));
     }
-    let curves = group_by(view.finished(), |outcome| outcome.point.only(|name| name != axis::CPUS));
+    let across = view.varied.iter().find(|name| !axis::is_of_collector(name) && **name != axis::WORKLOAD);
+    let across = across.copied().unwrap_or(axis::CPUS);
+    let curves = group_by(view.finished(), |outcome| outcome.point.only(|name| name != across));
     Ok(vec![
         view.section(
             "Pause distribution",
@@ -65,7 +68,7 @@ pub fn sections(view: &View) -> Result<Vec<Section>> {
             "Phases",
             "Mean time per run in each phase of the pauses. Concurrent phases and requested collections are in \
              summary.csv, with each phase's speed-up.",
-            curves.iter().map(|(subject, outcomes)| phases(subject, outcomes)),
+            curves.iter().map(|(subject, outcomes)| phases(subject, across, outcomes)),
         ),
     ])
 }
@@ -86,8 +89,9 @@ fn utilization(run: &Timeline, at: fn(&Timeline, f64) -> Option<f64>) -> Vec<(f6
     windows.map_while(|window| Some((window, Estimate::bare(at(run, window)?)))).collect()
 }
 
-/// One bar per CPU count. The shortest phases share a colour.
-fn phases(subject: &Point, outcomes: &[&Outcome]) -> Chart {
+/// One bar per value of the axis `across`. The shortest phases share a colour.
+fn phases(subject: &Point, across: &str, outcomes: &[&Outcome]) -> Chart {
+    let outcomes = Vec::from_iter(outcomes.iter().step_by(outcomes.len().div_ceil(MAX_BARS)));
     let is_paused = |phase: &&str| !phase.starts_with("concurrent ") && !phase.starts_with("requested ");
     let names = outcomes.iter().flat_map(|outcome| outcome.samples.keys());
     let names = names.filter_map(|name| name.strip_prefix(metrics::PHASE_MS)).filter(is_paused);
@@ -107,7 +111,9 @@ fn phases(subject: &Point, outcomes: &[&Outcome]) -> Chart {
         .into_iter()
         .enumerate()
         .map(|(style, (name, ms))| Series::exact(name, style, (0..).map(f64::from).zip(ms)));
-    let x = Scale::Names(outcomes.iter().map(|outcome| outcome.point.cpus().to_string()).collect()).labelled("CPUs");
+    let x =
+        Scale::Names(outcomes.iter().map(|outcome| outcome.point.get(across).unwrap_or_default().to_owned()).collect())
+            .labelled(if across == axis::CPUS { "CPUs" } else { axis::short(across) });
     chart(
         subject,
         "Pause time by phase",

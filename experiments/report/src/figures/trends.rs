@@ -169,7 +169,10 @@ impl<'a> Trend<'a> {
         let Some(numbers) = numbers else {
             let names = Vec::from_iter(group_by(&values, |value| value.to_string()).into_iter().map(|(name, _)| name));
             let places = values.iter().filter_map(|value| Some(names.iter().position(|name| name == value)? as f64));
-            return (Scale::Names(names.clone()).labelled(name), places.collect());
+            let first_words = group_by(&names, |name| name.split(' ').next().unwrap_or_default().to_owned());
+            let short = Vec::from_iter(first_words.into_iter().map(|(word, _)| word));
+            let shown = if short.len() == names.len() { short } else { names.clone() };
+            return (Scale::Names(shown).labelled(name), places.collect());
         };
         match self.axis {
             axis::CPUS => (Scale::Doubling.labelled("CPUs"), numbers),

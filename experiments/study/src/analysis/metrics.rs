@@ -4,7 +4,7 @@
 //! absent.
 
 use crate::stats::{self, Timeline};
-use gclab_engine::events::{Collection, Kind};
+use gclab_engine::events::{Cause, Collection, Kind};
 use gclab_engine::os::counters;
 use gclab_harness::record::Measurements;
 use std::collections::BTreeMap;
@@ -31,7 +31,7 @@ static TIMED: &[Metric] = &[
     metric("wall_ms", "Wall time (ms)", |run| Some(run.wall_ms)),
     metric("cpu_ms", "CPU time (ms)", |run| Some(run.cpu_ms)),
     metric("mutator_ms", "Mutator time (ms)", |run| Some(run.wall_ms - run.pause_total_ms)),
-    metric("mutator_cpu_ms", "CPU time outside the collector (ms)", |run| Some(run.cpu_ms - run.collector_cpu_ms())),
+    metric("mutator_cpu_ms", "CPU time outside the collector (ms)", |run| Some(run.mutator_cpu_ms())),
     metric("throughput_ops_per_s", "Throughput (operations/s)", |run| Some(run.ops? * 1e3 / run.wall_ms)),
     metric("gc_overhead_percent", "Time paused (%)", |run| Some(100.0 * run.pause_total_ms / run.wall_ms)),
     metric("pause_total_ms", "Total pause (ms)", |run| Some(run.pause_total_ms)),
@@ -142,7 +142,7 @@ impl Run<'_> {
     }
 
     fn mean_ms(&self, kind: Kind) -> Option<f64> {
-        mean(self.collections.iter().filter(|collection| collection.kind == kind).map(|collection| collection.ms))
+        mean(self.collections.iter().filter(|it| it.kind == kind && it.cause != Cause::Explicit).map(|it| it.ms))
     }
 
     fn latency(&self, percentile: &str) -> Option<f64> {
@@ -173,11 +173,14 @@ impl Run<'_> {
         (busy > 0.0).then(|| 100.0 * idle / (busy + idle))
     }
 
-    /// CPU time plainly due to the collector. It errs low, which keeps the lower-bound overhead a lower bound: where
-    /// workers are not recorded, as in a JVM, a pause counts as one busy thread.
-    fn collector_cpu_ms(&self) -> f64 {
+    /// CPU time less what is plainly due to the collector. It errs high, which keeps the lower-bound overhead a lower
+    /// bound: where workers are not recorded, as in a JVM, a pause counts as one busy thread.
+    fn mutator_cpu_ms(&self) -> f64 {
         let (busy, _) = self.worker_ms();
-        (if busy > 0.0 { busy } else { self.pause_total_ms }) + self.total("cpu_us").unwrap_or(0.0) / 1e3
+        let collector =
+            (if busy > 0.0 { busy } else { self.pause_total_ms }) + self.total("cpu_us").unwrap_or(0.0) / 1e3;
+        // A worker that was descheduled seems busy all the while, so one thread between pauses is the least.
+        (self.cpu_ms - collector).max(self.cpu_ms.min(self.wall_ms - self.pause_total_ms))
     }
 
     /// Each phase's time, and its perf-event counters if they were read, as in `cycles:scavenge/copy`.

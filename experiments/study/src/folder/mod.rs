@@ -78,7 +78,7 @@ impl Folder {
     }
 
     /// The title and claims may change, and the runs may grow.
-    fn check_same_study(&self, study: &Study) -> Result<()> {
+    pub(crate) fn check_same_study(&self, study: &Study) -> Result<()> {
         let stored = self.study()?;
         let (old, new) = (&stored.method, &study.method);
         let axis = old.axes.keys().chain(new.axes.keys()).find(|axis| old.axes.get(*axis) != new.axes.get(*axis));

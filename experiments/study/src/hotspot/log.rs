@@ -113,3 +113,54 @@ fn add_pause(run: &mut Measurements, kind: Kind, pause: PauseEvent) {
         phases: Vec::new(),
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kinds(run: &Measurements) -> Vec<Kind> {
+        run.collections.iter().map(|collection| collection.kind).collect()
+    }
+
+    #[test]
+    fn a_cms_log_gives_whole_safepoints_within_the_window() {
+        const STOPPED: &str = "Total time for which application threads were stopped";
+        let log = format!(
+            "2.171: [GC (Allocation Failure) 2.171: [ParNew: 2560K->256K(2816K), 0.0742468 secs]
+            2.246: {STOPPED}: 0.0750635 seconds, Stopping threads took: 0.0000463 seconds
+            2.343: [Full GC (System.gc()) 2.343: [CMS: 409K->674K(7168K), 0.0030720 secs]
+            2.392: {STOPPED}: 0.0485297 seconds, Stopping threads took: 0.0000402 seconds
+            2.500: {STOPPED}: 0.0000921 seconds, Stopping threads took: 0.0000311 seconds
+            2.947: [GC (CMS Initial Mark) [1 CMS-initial-mark: 5214K(7168K)] 7527K(9984K), 0.0177172 secs]
+            2.964: {STOPPED}: 0.0340000 seconds, Stopping threads took: 0.0160000 seconds
+            3.013: [CMS-concurrent-sweep: 0.002/0.002 secs]3.042: [GC (Allocation Failure) 3.042: [ParNew
+            3.127: {STOPPED}: 0.0850000 seconds, Stopping threads took: 0.0000348 seconds
+            3.876: [GC (Allocation Failure) 3.876: [ParNew: 2560K->2560K(2816K)]3.876: [CMS (concurrent mode failure)
+            3.976: {STOPPED}: 0.1000000 seconds, Stopping threads took: 0.0000361 seconds"
+        );
+        let run = JDK_8.read(&log, 2300.0..=4000.0);
+        assert_eq!(kinds(&run), [Kind::Cycle, Kind::Young, Kind::Full]);
+        assert_eq!((&run.pauses_ms[..], run.pauses[0].start_ms), (&[34.0, 85.0, 100.0][..], 2931.0));
+        assert_eq!([run.concurrent_cycles, run.concurrent_mode_failures, run.promotion_failures], [1, 1, 0]);
+    }
+
+    #[test]
+    fn a_young_collection_that_leads_into_a_full_one_is_one_pause() {
+        let end =
+            |ms| format!("Safepoint \"G1\", Reaching safepoint: 5180 ns, At safepoint: 1 ns, Total: {ms}000000 ns");
+        let log = format!(
+            "[1.779s] GC(2) Pause Young (Mixed) (G1 Evacuation Pause) 6M->5M(10M) 210.109ms
+            [1.779s] {}
+            [1.952s] GC(3) Pause Young (Concurrent Start) (G1 Evacuation Pause) (Evacuation Failure: Allocation)
+            [1.952s] GC(5) Concurrent Mark Cycle
+            [2.172s] GC(4) Pause Full (G1 Compaction Pause) 9M->5M(10M) 220.460ms
+            [2.172s] {}",
+            end(210),
+            end(364)
+        );
+        let run = JDK_25.read(&log, 0.0..=3000.0);
+        assert_eq!(kinds(&run), [Kind::Mixed, Kind::Full]);
+        assert_eq!([run.pause_total_ms, run.pauses[1].start_ms].map(f64::round), [574.0, 1808.0]);
+        assert_eq!([run.concurrent_cycles, run.evacuation_failures], [1, 1]);
+    }
+}

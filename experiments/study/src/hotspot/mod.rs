@@ -158,6 +158,8 @@ impl Jdk {
     fn launch(&self, request: &RunRequest, cpus: &[usize]) -> Checked<Command> {
         let mut command = Command::new("taskset");
         command.arg("-c").arg(job::cpu_list(cpus)).current_dir(self.scratch.path());
+        // Either would add flags that no record shows.
+        command.env_remove("JAVA_TOOL_OPTIONS").env_remove("_JAVA_OPTIONS");
         if let Some(how) = request.instruments.memory {
             let nodes = job::cpu_list(&how.resolve(cpus).map_err(|error| error.0)?);
             command.args(["numactl", if how == os::Nodes::Interleave { "--interleave" } else { "--membind" }, &nodes]);

@@ -90,9 +90,12 @@ impl Bootstrap {
     /// The product of each sample's mean to its power. A sample named twice is resampled once.
     /// `None` if there is no sample, one is empty, or a divisor is zero.
     pub fn product(self, terms: &[Term]) -> Option<Estimate> {
+        if terms.is_empty() || terms.iter().any(|(sample, _)| sample.is_empty()) {
+            return None;
+        }
         let terms = merged(terms);
         let value: f64 = terms.iter().map(|(sample, power)| mean(sample).powf(*power)).product();
-        if terms.is_empty() || !value.is_finite() {
+        if !value.is_finite() {
             return None;
         }
         let has_spread = terms.iter().all(|(sample, _)| sample.len() > 1);
@@ -102,7 +105,8 @@ impl Bootstrap {
     }
 
     fn log_deviations(self, terms: &[Term]) -> Option<(f64, f64)> {
-        let mut varied = terms.iter().filter(|(sample, _)| sample.iter().any(|value| *value != sample[0])).peekable();
+        let mut varied =
+            terms.iter().filter(|(sample, power)| *power != 0.0 && sample.iter().any(|it| *it != sample[0])).peekable();
         if varied.peek().is_none() {
             return Some((0.0, 0.0));
         }
@@ -110,9 +114,10 @@ impl Bootstrap {
         let (mut variance, mut variance_of_variance) = (0.0, 0.0);
         for (sample, power) in varied {
             let (n, centre) = (sample.len() as f64, mean(sample));
-            let weight = power * (n / (n - 1.0)).sqrt();
+            let (weight, scale) = (power * (n / (n - 1.0)).sqrt(), centre.recip());
             for deviation in &mut deviations {
-                *deviation += weight * (resampled_mean(sample, &mut random) / centre).ln();
+                // In single precision, as this logarithm is most of the time that a large report takes.
+                *deviation += weight * f64::from(((resampled_mean(sample, &mut random) * scale) as f32).ln());
             }
             let share =
                 sample.iter().map(|value| (power * (value / centre - 1.0)).powi(2)).sum::<f64>() / (n - 1.0) / n;
@@ -134,8 +139,10 @@ impl Bootstrap {
 }
 
 pub(super) fn resampled_mean(sample: &[f64], random: &mut fastrand::Rng) -> f64 {
-    let n = sample.len() as u32;
-    (0..n).map(|_| sample[random.u32(..n) as usize]).sum::<f64>() / f64::from(n)
+    let n = sample.len() as u64;
+    let pick = |bits: u64| sample[(((bits & 0xffff_ffff) * n) >> 32) as usize];
+    let pairs: f64 = (0..n / 2).map(|_| random.u64(..)).map(|bits| pick(bits) + pick(bits >> 32)).sum();
+    (pairs + if n % 2 == 1 { pick(random.u64(..)) } else { 0.0 }) / n as f64
 }
 
 fn merged<'a>(terms: &[Term<'a>]) -> Vec<Term<'a>> {
@@ -192,7 +199,7 @@ mod tests {
     fn what_the_runs_cannot_tell_is_absent() {
         let bootstrap = Bootstrap::for_runs(1);
         assert_eq!(bootstrap.mean(&[3.0]), Some(Estimate::bare(3.0)));
-        assert_eq!(bootstrap.mean(&[]), None);
+        assert_eq!((bootstrap.mean(&[]), bootstrap.ratio(&[], &[])), (None, None));
         assert_eq!(bootstrap.ratio(&[1.0, 2.0], &[0.0, 0.0]), None);
         assert_eq!(bootstrap.ratio(&[1.0, 2.0], &[0.0, 1.0]).unwrap().interval, None);
     }
