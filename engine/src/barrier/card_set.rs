@@ -6,21 +6,19 @@ use super::{CARD_WORDS, CardTable};
 use crate::ConfigError;
 use crate::collector::Setup;
 use crate::memory::{Bitmap, Span, set_bits};
-use crate::sync::AtomicBool;
-use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::Ordering::{Acquire, Release};
 use crate::workers::Claims;
 
 /// Cards to be scanned later. Any thread may insert at any time.
 pub struct CardSet {
     bits: Bitmap,
-    is_changed: AtomicBool,
 }
 
 impl CardSet {
     /// An empty set for the whole heap.
     pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
         let words = setup.reserved().extent.end;
-        Ok(Self { bits: Bitmap::new(&mut setup.storage, words.div_ceil(CARD_WORDS), words)?, is_changed: false.into() })
+        Ok(Self { bits: Bitmap::new(&mut setup.storage, words.div_ceil(CARD_WORDS), words)? })
     }
 
     /// Adds the cards that cover `span`.
@@ -29,9 +27,6 @@ impl CardSet {
         for (index, mask) in Bitmap::words_of(CardTable::cards_of(span)) {
             // Pairs with the exchange in `drain`: its scan sees the marks that were set before this.
             self.bits.cell(index).fetch_or(mask, Release);
-        }
-        if !self.is_changed.load(Relaxed) {
-            self.is_changed.store(true, Relaxed);
         }
     }
 
@@ -62,10 +57,5 @@ impl CardSet {
     /// Removes the cards that cover `span`, unscanned.
     pub fn clear(&self, span: Span) {
         self.bits.clear(CardTable::cards_of(span));
-    }
-
-    /// Whether anything was inserted since this was last asked. No insertion may be in progress.
-    pub(crate) fn take_changed(&self) -> bool {
-        self.is_changed.swap(false, Relaxed)
     }
 }

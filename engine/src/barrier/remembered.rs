@@ -1,7 +1,7 @@
 //! Remembered sets: for a tracked tenured region, the cards that may refer into it.
 //!
-//! Invariant: a set covers every card that was added to it, within a fixed number of entries. When it is full it
-//! halves its precision, so that an entry stands for twice as many cards.
+//! Invariant: once the backlog is filed, a set covers every card that was added to it, within a fixed number of
+//! entries. When it is full it halves its precision, so that an entry stands for twice as many cards.
 
 use super::{Card, CardTable};
 use crate::collector::{Interrupted, Phase};
@@ -61,13 +61,15 @@ pub struct RememberedSets {
     region_shift: u32,
     /// By region. Mutators never come here, and collector threads come with a batch.
     sets: Vec<Mutex<Set>>,
+    /// References that pauses met and did not stop to file.
+    backlog: Mutex<Vec<Vec<(Slot, Object)>>>,
 }
 
 impl RememberedSets {
     /// No region has a set at first.
     pub fn new(space: &RegionSpace) -> Self {
         let sets = (0..=space.count()).map(|_| Mutex::default()).collect();
-        Self { map: space.map(), region_shift: space.region_words().ilog2(), sets }
+        Self { map: space.map(), region_shift: space.region_words().ilog2(), sets, backlog: Mutex::default() }
     }
 
     fn of(&self, word: usize) -> &Mutex<Set> {
@@ -97,6 +99,36 @@ impl RememberedSets {
         }
     }
 
+    /// Leaves `references` for [`Self::file_backlog`].
+    pub fn add_later(&self, references: Vec<(Slot, Object)>) {
+        self.backlog.lock().extend(Some(references).filter(|references| !references.is_empty()));
+    }
+
+    /// How many references are waiting.
+    pub fn backlog(&self) -> usize {
+        self.backlog.lock().iter().map(Vec::len).sum()
+    }
+
+    /// Adds the references that are waiting. In a concurrent phase it gives way, and a pause may then finish the job.
+    pub fn file_backlog(&self, phase: &Phase) -> Result<(), Interrupted> {
+        const BATCH: usize = 1024;
+        if self.backlog.lock().is_empty() {
+            return Ok(());
+        }
+        let next_batch = || {
+            let mut backlog = self.backlog.lock();
+            backlog
+                .pop_if(|last| last.len() <= BATCH)
+                .or_else(|| backlog.last_mut().map(|last| last.split_off(last.len() - BATCH)))
+        };
+        phase.parallel_giving_way(|_, should_give_way| {
+            std::iter::from_fn(next_batch).all(|batch| {
+                self.add(batch.into_iter());
+                !should_give_way()
+            })
+        })
+    }
+
     /// Fills new sets by scanning all of `tenured`. Every mutator must have refreshed since they were made.
     pub fn rebuild(&self, phase: &Phase, tenured: &[Span]) -> Result<(), Interrupted> {
         const PIECE_WORDS: usize = 4096;
@@ -115,7 +147,8 @@ impl RememberedSets {
         })
     }
 
-    /// In a pause: marks the cards in the set of the region at `word`, so that the evacuation scans them.
+    /// In a pause: marks the cards in the set of the region at `word`, so that the evacuation scans them. The
+    /// backlog must have been filed.
     pub fn merge(&self, word: usize, table: CardTable, heap: &Span) {
         let (set, all) = (self.of(word).lock(), CardTable::cards_of(heap.clone()));
         for card in set.cards().filter(|card| all.contains(card)) {
@@ -145,9 +178,17 @@ impl RememberedSets {
             (entries, set.coarseness)
         };
         let (sets, shift): (Vec<_>, _) = (self.sets.iter().map(sorted).collect(), self.region_shift);
+        let waiting: std::collections::HashSet<(usize, usize)> = self
+            .backlog
+            .lock()
+            .iter()
+            .flatten()
+            .map(|(slot, target)| (CardTable::card_of(*slot), target.0 >> shift))
+            .collect();
         move |slot, target| {
             let (entries, coarseness) = &sets[target.0 >> shift];
             (slot.word() ^ target.0) >> shift == 0
+                || waiting.contains(&(CardTable::card_of(slot), target.0 >> shift))
                 || entries.binary_search(&((CardTable::card_of(slot) >> coarseness) as u32)).is_ok()
         }
     }

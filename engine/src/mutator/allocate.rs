@@ -46,11 +46,11 @@ impl<'m, B: Barrier, T> Fresh<'m, B, T> {
 impl<B: Barrier> Mutator<B> {
     /// Allocates a record.
     #[inline(always)]
-    pub fn alloc<'m, T: Record>(&'m mut self, init: impl FnOnce(&'m Self, Fresh<'m, B, T>)) -> Allocated<'m, B, T> {
+    pub fn alloc<'m, T: Record>(&'m mut self, init: impl FnOnce(&'m Self, &Fresh<'m, B, T>)) -> Allocated<'m, B, T> {
         let (memory, words) = (self.memory, T::BYTES / WORD_BYTES);
         let room = self.room(T::HEADER, words)?;
         memory.fill(room.object.0 + 1, words - 1, 0);
-        init(self, Fresh { barrier: &self.barrier, memory, object: room.object, tag: PhantomData });
+        init(self, &Fresh { barrier: &self.barrier, memory, object: room.object, tag: PhantomData });
         Ok(self.finish(room))
     }
 

@@ -56,7 +56,8 @@ impl Local {
     }
 
     fn obtain(&mut self, barrier: &dyn Barrier, words: usize) -> Option<Grant> {
-        loop {
+        // Only a thread that is already unwinding gets here on a failed heap.
+        while self.core.failure().is_none() {
             let wants_buffer = self.end - self.top <= self.buffer_words / REFILL_WASTE_FRACTION;
             let request = Request { words, wants_buffer, mutators: self.core.threads.count.load(Relaxed) };
             if let Some(grant) = self.core.policy.allocate(request) {
@@ -68,6 +69,7 @@ impl Local {
                 return verdict;
             }
         }
+        None
     }
 
     /// Retires the buffer, and allocates from `span` from now on.

@@ -149,7 +149,8 @@ impl Local {
     }
 
     pub fn demand(&mut self, barrier: &dyn Barrier, demand: Demand) {
-        while self.pause(barrier, |core, pause| core.policy.collect(pause, demand)).is_none() {}
+        let collect = |core: &Core, pause: &Pause| core.policy.collect(pause, demand);
+        while self.pause(barrier, collect).is_none() && self.core.failure().is_none() {}
     }
 
     /// Stops the world for `body`, unless another thread's pause comes first.

@@ -129,7 +129,9 @@ impl Marker {
         seed: impl Fn(&mut Grey<M>, Range<usize>) + Sync,
     ) -> Result<(), Interrupted> {
         self.trace_seeded(phase, scope, &|grey| pieces.claim().map(|piece| seed(grey, piece)).is_some())?;
-        while let Some((_, overflow)) = self.overflow.as_ref().filter(|(_, overflow)| overflow.take_changed()) {
+        while let Some((_, overflow)) =
+            self.overflow.as_ref().filter(|(_, overflow)| overflow.count(phase.extent()) > 0)
+        {
             phase.count("stack_overflows", 1);
             let pieces = overflow.claims(phase.extent());
             self.trace_seeded(phase, scope, &|grey| {

@@ -33,7 +33,7 @@ impl G1 {
             gc.sleep(LONG_SLEEP)?;
         }
         gc.phase("root regions", |phase| {
-            while self.scan_root_region(phase, &mut self.state.lock()) {
+            while self.scan_root_regions(phase, &mut self.state.lock(), phase.workers()) {
                 phase.give_way()?;
             }
             Ok(())
@@ -52,15 +52,19 @@ impl G1 {
         Ok(())
     }
 
-    /// Refines once after each pause that leaves candidates behind. Without them every dirty card refers to a young
-    /// object, and refinement could only mark it again.
+    /// Wakes after each pause to file what it found, and when eden is half full to refine. Unless old regions are
+    /// tracked, every dirty card refers to a young object, and refinement could only mark it again.
     pub(crate) fn refine(&self, gc: &Background) -> Result<(), Interrupted> {
         gc.sleep(LONG_SLEEP)?;
-        if !self.settings.refines || self.state.lock().candidates.is_empty() {
+        if !self.settings.refines || !self.state.lock().tracks_old() {
             return Ok(());
         }
-        let tenured = || tenured_spans(&self.regions.regions());
-        gc.phase("refine", |phase| self.cards.refine((gc, phase), self.regions.map(), &self.sets, tenured))
+        gc.phase("refine", |phase| {
+            self.sets.file_backlog(phase)?;
+            let tenured = || tenured_spans(&self.regions.regions());
+            let is_due = self.eden_granted.load(Relaxed) >= self.eden_words.load(Relaxed) / 2;
+            if is_due { self.cards.refine((gc, phase), self.regions.map(), &self.sets, tenured) } else { Ok(()) }
+        })
     }
 
     /// At the end of an evacuation pause whose survivors are in the slot map.
@@ -75,6 +79,8 @@ impl G1 {
                     false => map.add(region.span, Traits::SNAPSHOT),
                 }
             }
+            state.root_pieces =
+                state.root_regions.iter().flat_map(|span| Claims::new(span.clone(), GRAIN_WORDS)).collect();
             self.marker().inbox().send(phase.roots().objects().filter(|&root| map.covers(root)));
         });
         self.snapshot.set_active(true);
@@ -83,16 +89,20 @@ impl G1 {
         self.marking_alarm.ring();
     }
 
-    /// Scans one root region, if any is left. The next pause would move them, so it scans the rest first.
-    pub(crate) fn scan_root_region(&self, phase: &Phase, state: &mut State) -> bool {
-        let Some(span) = state.root_regions.pop() else { return false };
-        let (memory, map, mut targets) = (phase.memory(), self.regions.map(), Vec::new());
-        phase.slots().for_each(span.clone(), |slot| {
-            targets.extend(Some(memory.peek(slot)).filter(|&target| map.covers(target)))
+    /// Scans up to `most` pieces of the root regions, and returns whether any are left. The next pause would move
+    /// them, so it scans the rest first.
+    pub(crate) fn scan_root_regions(&self, phase: &Phase, state: &mut State, most: usize) -> bool {
+        let (memory, slots, map, inbox) = (phase.memory(), phase.slots(), self.regions.map(), self.marker().inbox());
+        let pieces = state.root_pieces.split_off(state.root_pieces.len().saturating_sub(most));
+        phase.for_each_piece(0..pieces.len(), 1, |some| {
+            let mut targets = Vec::new();
+            pieces[some].iter().for_each(|piece| slots.for_each(piece.clone(), |slot| targets.push(memory.peek(slot))));
+            inbox.send(targets.into_iter().filter(|&target| map.covers(target)));
         });
-        self.marker().inbox().send(targets);
-        phase.slots().forget(span);
-        true
+        if state.root_pieces.is_empty() {
+            state.root_regions.drain(..).for_each(|span| slots.forget(span));
+        }
+        !state.root_pieces.is_empty()
     }
 
     /// Waits until a pause of the cycle would not overfill the pause window, and then runs it.

@@ -12,6 +12,9 @@ use gclab_engine::memory::{MAX_AGE, Object, Slot, Span};
 use gclab_engine::space::{Region, RegionKind, RegionMap, RegionSpace, Traits};
 use gclab_engine::trace::{Destination, Evacuation, evacuate};
 
+/// A pause files the remembered sets' backlog itself if it has grown past this, even if it needs no set.
+const MOST_BACKLOG: usize = 1 << 18;
+
 /// What the rounds of one pause have done so far.
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -51,6 +54,20 @@ struct Tally {
     from_eden: usize,
     from_old: usize,
     into_optional: Vec<Slot>,
+    /// For remembered sets. A dirty card would do, but every pause would scan it again until it was refined.
+    into_tenured: Vec<(Slot, Object)>,
+}
+
+impl Round<'_> {
+    /// Records a reference from a tenured region into a tracked one.
+    #[inline(always)]
+    fn record(&self, tally: &mut Tally, slot: Slot, target: Object) {
+        if self.map.has(target.0, Traits::TENURED) {
+            tally.into_tenured.push((slot, target));
+        } else {
+            self.cards.set(CardTable::card_of(slot), Card::Dirty);
+        }
+    }
 }
 
 fn kind_of(destination: Destination) -> RegionKind {
@@ -84,9 +101,9 @@ impl Evacuation for Round<'_> {
     }
 
     #[inline(always)]
-    fn remember(&self, _: &mut Tally, slot: Slot, target: Object) {
+    fn remember(&self, tally: &mut Tally, slot: Slot, target: Object) {
         if self.map.has(target.0, Traits::TRACKED) & self.map.has(slot.word(), Traits::TENURED) {
-            self.cards.set(CardTable::card_of(slot), Card::Dirty);
+            self.record(tally, slot, target);
         }
     }
 
@@ -94,7 +111,7 @@ impl Evacuation for Round<'_> {
     fn remember_other(&self, tally: &mut Tally, slot: Slot, target: Object) {
         if !self.map.has(target.0, Traits::TRACKED) {
         } else if self.map.has(slot.word(), Traits::TENURED) {
-            self.cards.set(CardTable::card_of(slot), Card::Dirty);
+            self.record(tally, slot, target);
         } else if self.map.has(target.0, Traits::OPTIONAL) {
             tally.into_optional.push(slot);
         }
@@ -133,6 +150,9 @@ impl G1 {
             set.iter().for_each(|region| map.add(region.span.clone(), Traits::CONDEMNED));
             let tenured: Vec<usize> =
                 set.iter().filter(|region| !region.kind.is_young()).map(|region| region.span.start).collect();
+            if !tenured.is_empty() || self.sets.backlog() > MOST_BACKLOG {
+                self.sets.file_backlog(phase).expect("a pause is never interrupted");
+            }
             phase.for_each_piece(0..tenured.len(), 1, |some| {
                 tenured[some].iter().for_each(|&at| self.sets.merge(at, cards, &heap))
             });
@@ -143,7 +163,7 @@ impl G1 {
         let (done, workers) = pause.phase("copy", |phase| {
             let (buffer_words, regions) = (self.settings.buffer_words, &self.regions);
             let round = Round { map, cards, threshold, describes_survivors, buffer_words, regions };
-            (evacuate(phase, round, &listed, &outcome.into_optional), phase.workers())
+            (evacuate(phase, round, &listed, &std::mem::take(&mut outcome.into_optional)), phase.workers())
         });
         let scanning_ms = millis(done.card_time) / workers as f64;
         outcome.cost.cards_ms += listed_ms - start_ms + scanning_ms;
@@ -153,6 +173,7 @@ impl G1 {
         outcome.copied_words += done.promoted_words + done.survivor_words.iter().sum::<usize>();
         outcome.survivor_words.iter_mut().zip(done.survivor_words).for_each(|(sum, words)| *sum += words);
         for tally in done.locals {
+            self.sets.add_later(tally.into_tenured);
             outcome.from_eden += tally.from_eden;
             outcome.from_old += tally.from_old;
             outcome.into_optional.extend(tally.into_optional);
@@ -179,7 +200,7 @@ impl G1 {
                     self.regions.free(phase, region);
                 }
                 (false, _) => self.regions.free(phase, region),
-                // Every reference to it has just had its card dirtied, so it starts again with an empty set.
+                // Every reference to it has just been recorded anew, so it starts again with an empty set.
                 (true, RegionKind::Humongous) => {
                     map.remove(span.clone(), Traits::CONDEMNED);
                     self.sets.track(span, HUMONGOUS_SET_ENTRIES);

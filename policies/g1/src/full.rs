@@ -49,7 +49,8 @@ impl G1 {
                 .iter()
                 .filter(|region| !region.kind.is_young())
                 .for_each(|region| self.sets.untrack(region.span.clone()));
-            (state.stage, state.candidates, state.root_regions) = (Stage::Young, Vec::new(), Vec::new());
+            (state.candidates, state.root_regions, state.root_pieces) = Default::default();
+            state.stage = Stage::Young;
 
             let used: Vec<Span> = before.iter().map(Region::used).collect();
             let is_young = move |object: Object| !map.has(object.0, Traits::TENURED);

@@ -50,6 +50,8 @@ pub struct G1 {
     refinement_alarm: Alarm,
     /// Eden's size until the next pause.
     eden_words: AtomicUsize,
+    /// How much of that has been handed out.
+    eden_granted: AtomicUsize,
     state: Mutex<State>,
 }
 
@@ -79,6 +81,8 @@ struct State {
     candidates: Vec<Candidate>,
     /// The survivors of the pause that started the cycle, until they have been scanned.
     root_regions: Vec<Span>,
+    /// The parts of them that have yet to be.
+    root_pieces: Vec<Span>,
     /// Words in old and humongous regions.
     tenured_words: usize,
 }
@@ -103,8 +107,14 @@ impl G1 {
     /// Allocates if there is room, whether or not a cycle is due.
     fn allocate_now(&self, request: Request) -> Option<Grant> {
         if !self.is_humongous(request) {
-            let preferred = request.preferred_words(self.eden_words.load(Relaxed)).min(self.regions.region_words() / 2);
-            return self.regions.allocate(RegionKind::Eden, request.words, preferred).map(Grant::Nursery);
+            let eden_words = self.eden_words.load(Relaxed);
+            let preferred = request.preferred_words(eden_words).min(self.regions.region_words() / 2);
+            let span = self.regions.allocate(RegionKind::Eden, request.words, preferred)?;
+            let granted = self.eden_granted.fetch_add(span.len(), Relaxed);
+            if (granted + 1..=granted + span.len()).contains(&(eden_words / 2)) && self.state.lock().tracks_old() {
+                self.refinement_alarm.ring();
+            }
+            return Some(Grant::Nursery(span));
         }
         let region = self.regions.allocate_humongous(request.words)?;
         self.sets.track(region.span.clone(), HUMONGOUS_SET_ENTRIES);
@@ -150,6 +160,7 @@ unsafe impl Policy for G1 {
             tenuring_threshold: tenuring.max,
             candidates: Vec::new(),
             root_regions: Vec::new(),
+            root_pieces: Vec::new(),
             tenured_words: 0,
         };
         let g1 = Self {
@@ -160,6 +171,7 @@ unsafe impl Policy for G1 {
             marking_alarm: setup.background_task("g1 marking", settings.concurrent_workers),
             refinement_alarm: setup.background_task("g1 refinement", 1),
             eden_words: AtomicUsize::new(0),
+            eden_granted: AtomicUsize::new(0),
             state: Mutex::new(state),
             regions,
             settings,
@@ -221,6 +233,10 @@ unsafe impl Policy for G1 {
 }
 
 impl State {
+    fn tracks_old(&self) -> bool {
+        self.stage == Stage::Rebuilding || self.is_collecting_old()
+    }
+
     fn is_collecting_old(&self) -> bool {
         matches!(self.stage, Stage::PrepareMixed | Stage::Mixed)
     }

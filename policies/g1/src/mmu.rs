@@ -1,8 +1,11 @@
 //! The MMU tracker: at most so many milliseconds of pauses in any window of so many.
 //!
-//! Invariant: it holds every pause that overlaps the window before the latest, in order.
+//! Invariant: it holds the pauses that overlap the window before the latest, in order. Past a limit the oldest two are
+//! joined into one as long as both, which errs on the side of waiting.
 
 use std::collections::VecDeque;
+
+const MOST_PAUSES: usize = 64;
 
 /// Recent pauses, and what they leave of the budget.
 #[derive(Clone, Debug)]
@@ -23,20 +26,24 @@ impl MmuTracker {
         self.pauses.pop_back_if(|last| last.0 >= start_ms);
         self.pauses.push_back((start_ms, end_ms));
         while self.pauses.pop_front_if(|oldest| oldest.1 < end_ms - self.window_ms).is_some() {}
-    }
-
-    /// The pause time after `from_ms`.
-    fn paused_since(&self, from_ms: f64) -> f64 {
-        self.pauses.iter().map(|&(start, end)| (end - start.max(from_ms)).max(0.0)).sum()
+        if self.pauses.len() > MOST_PAUSES {
+            let (start, end) = self.pauses.pop_front().expect("there are many");
+            self.pauses[0].0 -= end - start;
+        }
     }
 
     /// The longest pause from `start_ms` that keeps the window that ends with it within the budget.
     pub fn allowance(&self, start_ms: f64) -> f64 {
-        // A longer pause pushes older ones out of its window, so the answer is a fixed point. Approaching it from
-        // the whole budget finds the largest.
-        let step = |length: f64, _| (self.budget_ms - self.paused_since(start_ms + length - self.window_ms)).max(0.0);
-        let settled = (0..=self.pauses.len()).fold(self.budget_ms, step);
-        if step(settled, 0) >= settled { settled } else { step(0.0, 0) }
+        // An older pause that reaches into the window counts whole: ending sooner would only let more of it in.
+        let (mut later_ms, mut allowed_ms) = (0.0, self.budget_ms);
+        for &(start, end) in self.pauses.iter().rev() {
+            if start_ms + allowed_ms - self.window_ms >= end {
+                break;
+            }
+            later_ms += end - start;
+            allowed_ms = (self.budget_ms - later_ms).max(0.0);
+        }
+        allowed_ms
     }
 
     /// The least wait from `now_ms` after which a pause of `length_ms` keeps its window within the budget.

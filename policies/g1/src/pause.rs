@@ -49,7 +49,7 @@ impl G1 {
         pause.collection(name, kind, cause, || {
             let state = &mut *self.state.lock();
             let (mut set, mut seen) = pause.phase("choose", |phase| {
-                while self.scan_root_region(phase, state) {}
+                self.scan_root_regions(phase, state, usize::MAX);
                 self.young_set(phase)
             });
             let mut choice = state.planner.choose_old(
@@ -122,6 +122,7 @@ impl G1 {
         if region.kind != RegionKind::Humongous || !self.regions.map().has(start, Traits::TRACKED) {
             return false;
         }
+        self.sets.file_backlog(phase).expect("a pause is never interrupted");
         let is_worthwhile =
             phase.memory().slots(Object(start)).len() == 0 && self.sets.cards(start) <= HUMONGOUS_SET_ENTRIES;
         if !(is_worthwhile && self.settings.reclaims_eagerly) {
@@ -166,7 +167,7 @@ impl G1 {
             pause.decide("marking_threshold", &verdict);
             state.stage = if verdict.is_due { Stage::CycleDue } else { Stage::Young };
         }
-        if !state.candidates.is_empty() {
+        if state.tracks_old() {
             self.refinement_alarm.ring();
         }
     }
@@ -191,6 +192,7 @@ impl G1 {
         self.regions.set_quota(RegionKind::Eden, sizing.eden_regions);
         self.regions.set_quota(RegionKind::Survivor, sizing.survivor_regions);
         self.eden_words.store(sizing.eden_regions * self.regions.region_words(), Relaxed);
+        self.eden_granted.store(0, Relaxed);
         sizing
     }
 }

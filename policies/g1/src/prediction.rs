@@ -60,6 +60,11 @@ pub trait Predictor: Send {
     fn aim(&self) -> f64 {
         1.0
     }
+
+    /// How many times the goal a pause may be predicted to take if all of eden survives.
+    fn worst_case(&self) -> f64 {
+        f64::INFINITY
+    }
 }
 
 /// A decaying mean and variance, as JDK 25 keeps them.
@@ -153,6 +158,10 @@ impl Predictor for CautiousPredictor {
 
     fn aim(&self) -> f64 {
         0.8
+    }
+
+    fn worst_case(&self) -> f64 {
+        2.0
     }
 }
 

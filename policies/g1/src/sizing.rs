@@ -214,7 +214,9 @@ impl Planner {
             eden as f64 + COPY_SAFETY * copied / *region_words as f64 <= free as f64
         };
         let largest = |fits: &dyn Fn(usize) -> bool, up_to: usize| (1..=up_to).rev().find(|&eden| fits(eden));
-        let by_goal = largest(&|eden| pause_ms(eden) <= aim_ms, most).unwrap_or(1);
+        let worst_ms = |eden: usize| self.forecast.work(0.0, (eden * region_words + survivors.1) as f64).total_ms();
+        let meets_goal = |eden| pause_ms(eden) <= aim_ms && worst_ms(eden) <= self.predictor.worst_case() * aim_ms;
+        let by_goal = largest(&meets_goal, most).unwrap_or(1);
         let by_room = largest(&has_room, by_goal).unwrap_or(1);
         let fits_window = |eden: usize| {
             words_per_ms
