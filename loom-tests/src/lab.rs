@@ -6,7 +6,7 @@ use crate::barrier::Barrier;
 use crate::collector::{Background, Demand, Grant, Interrupted, Pause, Phase, Policy, Request, Reserved, Setup};
 use crate::events::Usage;
 use crate::memory::{Memory, Object, Slot, Span, WORD_BYTES};
-use crate::mutator::{Dynamic, Mutator, Ref};
+use crate::mutator::{Global, Mutator};
 use crate::options::{Declaration, PARALLEL_GC_THREADS};
 use crate::runtime::thread::Racer;
 use crate::space::{BumpSpace, GRAIN_WORDS};
@@ -14,6 +14,13 @@ use crate::trace::{Destination, Evacuation};
 use crate::verify::{Census, Flaw};
 use crate::{ConfigError, Heap, HeapConfig};
 use std::sync::{Arc, Mutex};
+
+crate::record! {
+    /// An object of two words, which is one card.
+    pub struct Node {
+        refs { FIRST: Node, SECOND: Node }
+    }
+}
 
 /// Names one thread of a [race](crate::runtime::thread::race).
 pub fn racer<'a>(name: &'static str, body: impl FnOnce() + 'a) -> Racer<'a> {
@@ -56,10 +63,10 @@ impl<B: Barrier> Lab<B> {
         (Self { heap, memory, next }, tables)
     }
 
-    /// Allocates an object of two words, which has two null references, in `place`. Only one thread may allocate.
-    pub fn allocate<'m>(&self, m: &'m mut Mutator<B>, place: Grant) -> (&'m Mutator<B>, Ref<'m, Dynamic>) {
+    /// Allocates a [`Node`] in `place`, and returns a root for it. Only one thread may allocate at a time.
+    pub fn rooted(&self, m: &mut Mutator<B>, place: Grant) -> Global<Node> {
         self.plan(place);
-        m.alloc_dynamic(2, 0).expect("the place was planned")
+        m.alloc(|_, _| ()).map(|(m, node)| m.global(node)).expect("the place was planned")
     }
 
     /// Makes `place` the answer to the next request for memory.

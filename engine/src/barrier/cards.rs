@@ -71,7 +71,7 @@ impl CardTable {
     /// The mutator's mark, after its store to `slot`.
     #[inline(always)]
     pub fn dirty(self, slot: Slot) {
-        // Pairs with the exchange in `ModUnionTable::preclean`: a cleaner that takes this mark sees the store.
+        // Pairs with the fence in `ModUnionTable::preclean`: a cleaner that takes this mark sees the store.
         self.0.at(Self::card_of(slot)).store(Card::Dirty as u8, Release);
     }
 

@@ -10,8 +10,8 @@ use super::{CARD_WORDS, Card, CardList, CardSet, CardTable};
 use crate::ConfigError;
 use crate::collector::{Interrupted, Phase, Setup};
 use crate::memory::Span;
-use crate::sync::Ordering::Acquire;
-use crate::sync::racy_point;
+use crate::sync::Ordering::{Relaxed, SeqCst};
+use crate::sync::{fence, racy_point};
 use crate::trace::{Marker, Marking};
 use crate::workers::Claims;
 
@@ -46,15 +46,16 @@ impl ModUnionTable {
         let mut taken = 0;
         for cards in Claims::new(CardTable::cards_of(span), 8192).iter() {
             for card in cards.filter(|&card| self.cards.get(card) == Card::Dirty) {
-                // Pairs with the release in `CardTable::dirty`: either the rescan sees the store, or the mutator's
-                // mark comes after this and the card ends dirty.
-                self.cards.0.at(card).swap(Card::Known as u8, Acquire);
+                self.cards.0.at(card).swap(Card::Known as u8, Relaxed);
                 racy_point(64);
                 self.record_card(card, Card::Dirty);
                 taken += 1;
             }
             phase.give_way()?;
         }
+        // Pairs with the release in `CardTable::dirty`: either the rescan sees the store, or the mutator's mark comes
+        // after the exchange and the card ends dirty. A barrier that tests the card first pairs its own fence with this.
+        fence(SeqCst);
         phase.count("cards_precleaned", taken);
         Ok(taken)
     }

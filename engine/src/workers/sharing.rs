@@ -58,7 +58,9 @@ struct Offers(crate::sync::Mutex<Vec<Vec<Task>>>);
 #[cfg(loom)]
 impl Offers {
     fn push(&self, batch: Vec<Task>) {
+        let positions = batch.iter().map(|task| task.position()).collect();
         self.0.lock().push(batch);
+        loom::journal::record(loom::journal::Act::Offer(positions));
     }
 
     fn pop(&self) -> Option<Vec<Task>> {

@@ -18,10 +18,9 @@ const CHILD: Object = Object(22);
 fn evacuation(room: usize) -> &'static str {
     let (lab, to) = Lab::new((24, 2), |_, _| Ok(BumpSpace::new(10..10 + room)), |_| NoBarrier);
     let root = lab.heap.attach(|m| {
-        lab.allocate(m, Grant::Tenured(HOLDER));
-        lab.allocate(m, Grant::Nursery(CHILD.0..CHILD.0 + 2));
-        let (m, shared) = lab.allocate(m, Grant::Nursery(SHARED.0..SHARED.0 + 2));
-        m.global(shared)
+        lab.rooted(m, Grant::Tenured(HOLDER));
+        lab.rooted(m, Grant::Nursery(CHILD.0..CHILD.0 + 2));
+        lab.rooted(m, Grant::Nursery(SHARED.0..SHARED.0 + 2))
     });
     let (memory, slot, mut done) = (lab.memory, lab.slot(HOLDER, 0), None);
     memory.store(slot, SHARED);

@@ -5,5 +5,10 @@
 
 extern crate gclab_loom as gclab_engine;
 
+mod barriers;
 mod forwarding;
 mod protocol;
+mod publication;
+mod safepoints;
+mod sweeping;
+mod workers;

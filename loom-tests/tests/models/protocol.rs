@@ -60,7 +60,6 @@ impl Protocol {
     }
 
     /// A twin that is a model of its own.
-    #[expect(dead_code)]
     pub fn variant(self, name: &'static str, model: impl FnOnce(Search) -> Report, symptom: &str) -> Self {
         let report = model(self.search);
         self.caught(name, report, symptom)
