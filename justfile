@@ -21,3 +21,35 @@ bench *arguments:
 # The built-in scaling study.
 sweep:
     cargo run --release -- sweep
+
+# The models with one more preemption than `just test` allows them, and their table.
+loom:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    mkdir -p target
+    GCLAB_LOOM_DEEPER=1 cargo test --package gclab-loom -- --nocapture | tee target/loom.log
+    printf '| Protocol | Preemptions | Executions | Twins caught |\n|---|---|---|---|\n'
+    grep '^|' target/loom.log | sort
+
+# Random programs on every policy, with random yields. GCLAB_SEED and GCLAB_POLICIES narrow it.
+torture minutes="1" *cargo_flags:
+    GCLAB_MINUTES={{ quote(minutes) }} cargo test {{ cargo_flags }} --package gclab --test library with_random_yields -- --ignored --nocapture
+
+toolchain := justfile_directory() / "target/toolchain"
+
+# Torture under ThreadSanitizer, which needs the standard library rebuilt.
+tsan minutes="1": _toolchain
+    PATH={{ quote(toolchain / "bin") }}:"$PATH" RUSTC_BOOTSTRAP=1 \
+    RUSTFLAGS="-Zsanitizer=thread --cfg crossbeam_sanitize_thread" \
+    {{ quote(just_executable()) }} torture {{ quote(minutes) }} --profile foreign -Zbuild-std --target x86_64-unknown-linux-gnu
+
+# Torture for AArch64 under qemu. Needs qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
+aarch64 minutes="1": _toolchain
+    PATH={{ quote(toolchain / "bin") }}:"$PATH" \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
+    {{ quote(just_executable()) }} torture {{ quote(minutes) }} --profile foreign --target aarch64-unknown-linux-gnu
+
+_toolchain:
+    test -x {{ quote(toolchain / "bin/cargo") }} || micromamba create -y -p {{ quote(toolchain) }} -c conda-forge \
+        rust=1.94 rust-src=1.94 rust-std-aarch64-unknown-linux-gnu=1.94

@@ -1,7 +1,7 @@
 //! The random program. Threads share one table, and each holds a few objects in roots and a few in weak handles.
 //!
 //! Most steps move a reference instead of copying it, as an object can be hidden from a marker only if it has no
-//! other path. The live set grows until memory runs out, which forces promotion and evacuation failures.
+//! other path. The live set crowds the heap, which forces promotion and evacuation failures.
 
 use super::shadow::{Id, Known, Shadow};
 use super::{Tally, pick};
