@@ -7,7 +7,7 @@ use crate::barrier::{Barrier, Counting};
 use crate::collector::{Background, Policy, Setup, Shifts};
 use crate::events::{Clock, Events, Usage};
 use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
-use crate::mutator::{Handles, Mutator, Threads};
+use crate::mutator::{Handles, Mutator, MutatorRules, Threads};
 use crate::options::Options;
 use crate::safepoint::Safepoint;
 use crate::sync::Mutex;
@@ -95,6 +95,7 @@ pub(crate) struct Core {
     pub events: Mutex<Events>,
     pub pauses: AtomicU64,
     pub config: HeapConfig,
+    pub mutator_rules: MutatorRules,
     /// Words allocated so far; counted only under stress.
     pub stressed_words: AtomicU64,
     pub surveyor: Surveyor,
@@ -277,6 +278,7 @@ impl Core {
             clock,
             events: Mutex::default(),
             pauses: AtomicU64::new(0),
+            mutator_rules: MutatorRules::new(&config.options),
             config,
             stressed_words: AtomicU64::new(0),
             surveyor: Surveyor::default(),

@@ -9,6 +9,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
+pub use crate::mutator::rules::mutator_options;
+
 /// The heap's size at the start (`-Xms`).
 pub const INITIAL_HEAP_SIZE: Flag<Option<u64>> =
     Flag::derived_size("InitialHeapSize", HEAP_SIZES, "MaxHeapSize", "Heap size at the start (-Xms)");
@@ -25,9 +27,26 @@ pub const CONC_GC_THREADS: Flag<Option<u64>> =
 /// The limit on a concurrent marker's stack.
 pub const MARK_STACK_SIZE: Flag<u64> =
     Flag::number("MarkStackSize", 2..=1 << 32, 4 << 20, "Entries that a concurrent worker's mark stack may hold");
+const MARK_STACK_SIZE_MAX: Flag<Option<u64>> =
+    Flag::derived("MarkStackSizeMax", 2..=1 << 32, "MarkStackSize", "Entries that it may grow to instead of overflowing");
+/// Whether the card barrier tests a card before it dirties it.
+pub const USE_COND_CARD_MARK: Flag<bool> = Flag::switch("UseCondCardMark", false, "Do not dirty a card that is dirty");
 /// Whether an explicit collection only starts a cycle.
 pub const EXPLICIT_GC_INVOKES_CONCURRENT: Flag<bool> =
     Flag::switch("ExplicitGCInvokesConcurrent", false, "An explicit collection starts a cycle instead of a full pause");
+
+/// The options that [`mark_stack_limit`] reads.
+pub const MARK_STACK_OPTIONS: [Declaration; 2] = [MARK_STACK_SIZE.0, MARK_STACK_SIZE_MAX.0];
+
+/// The entries at which a concurrent worker's mark stack overflows.
+pub fn mark_stack_limit(options: &mut Options) -> Result<usize, ConfigError> {
+    let size = options.get(&MARK_STACK_SIZE);
+    let most = options.resolve(&MARK_STACK_SIZE_MAX, size);
+    if most < size && options.is_given(&MARK_STACK_SIZE) {
+        return Err(ConfigError(format!("MarkStackSize={size} is larger than MarkStackSizeMax={most}")));
+    }
+    Ok(most as usize)
+}
 
 const HEAP_SIZES: RangeInclusive<u64> = if cfg!(loom) { 0 } else { 1 << 20 }..=crate::memory::MAX_HEAP_BYTES;
 

@@ -3,7 +3,7 @@
 //! Invariant: a slot in the old generation that refers to a young object is on a card that is not clean. While a
 //! concurrent marker watches, so is every old slot that has been given any reference since.
 
-use super::{Barrier, CardTable, Store};
+use super::{Barrier, Card, CardTable, Store};
 use crate::memory::Memory;
 use crate::sync::AtomicBool;
 use crate::sync::Ordering::Relaxed;
@@ -17,13 +17,15 @@ pub struct CardWatch {
     pub cards: CardTable,
     /// The first word of the young generation.
     pub young_start: usize,
+    /// Whether barriers leave a dirty card unwritten (`UseCondCardMark`).
+    pub is_conditional: bool,
     is_marking: Arc<AtomicBool>,
 }
 
 impl CardWatch {
     /// Records only old-to-young stores at first.
     pub fn new(cards: CardTable, young_start: usize) -> Self {
-        Self { cards, young_start, is_marking: Arc::default() }
+        Self { cards, young_start, is_conditional: false, is_marking: Arc::default() }
     }
 
     /// In a pause: starts or stops recording old-to-old stores too.
@@ -43,12 +45,14 @@ pub struct CardBarrier {
     watch: CardWatch,
     /// The lowest value worth recording.
     floor: Cell<usize>,
+    /// Never during marking: testing a card that a precleaner may reset would need a fence.
+    skips_dirty: Cell<bool>,
 }
 
 impl CardBarrier {
     /// The barrier of one thread.
     pub fn new(watch: &CardWatch) -> Self {
-        Self { watch: watch.clone(), floor: Cell::new(0) }
+        Self { watch: watch.clone(), floor: Cell::new(0), skips_dirty: Cell::new(false) }
     }
 
     #[inline(always)]
@@ -62,7 +66,10 @@ unsafe impl Barrier for CardBarrier {
     #[inline(always)]
     fn after_store(&self, _: Memory, store: Store) {
         if self.matters(store) {
-            self.watch.cards.dirty(store.slot);
+            let cards = self.watch.cards;
+            if !self.skips_dirty.get() || cards.get(CardTable::card_of(store.slot)) != Card::Dirty {
+                cards.dirty(store.slot);
+            }
         }
     }
 
@@ -71,6 +78,7 @@ unsafe impl Barrier for CardBarrier {
     }
 
     fn refresh(&self) {
+        self.skips_dirty.set(self.watch.is_conditional && !self.watch.is_marking());
         self.floor.set(if self.watch.is_marking() { 1 } else { self.watch.young_start });
     }
 }

@@ -29,6 +29,7 @@ struct Bell {
     rung: Mutex<bool>,
     ringing: Condvar,
     suspended: AtomicBool,
+    is_unyielding: AtomicBool,
     worked_ns: AtomicU64,
 }
 
@@ -48,6 +49,11 @@ impl Alarm {
         if self.0.suspended.swap(suspended, Relaxed) && !suspended {
             self.ring();
         }
+    }
+
+    /// From now on, a pause waits until the thread's phase ends or sleeps.
+    pub fn never_yield(&self) {
+        self.0.is_unyielding.store(true, Relaxed);
     }
 
     /// How long the thread has spent not waiting, up to its last wait.
@@ -105,7 +111,7 @@ pub(super) struct Watch<'a> {
 impl Watch<'_> {
     #[inline]
     pub fn is_raised(self) -> bool {
-        self.core.safepoint.is_requested(self.ticket)
+        (self.core.safepoint.is_requested(self.ticket) && !self.bell.is_unyielding.load(Relaxed))
             || self.bell.suspended.load(Relaxed)
             || self.core.shifts.closing.load(Relaxed)
     }
@@ -115,6 +121,7 @@ impl Watch<'_> {
 pub struct Background<'a> {
     core: &'a Core,
     gang: Gang,
+    name: &'static str,
     alarm: &'a Alarm,
     ticket: Cell<Ticket>,
     /// When the last wait ended.
@@ -133,7 +140,7 @@ impl<'a> Background<'a> {
                 core.placement.seat(Role::Background, seat);
                 let ticket = core.safepoint.enter().into();
                 let (alarm, since) = (&core.shifts.tasks[task].2, Instant::now().into());
-                Background { core: &core, gang, alarm, ticket, since, interruptions: 0.into() }.serve(task);
+                Background { core: &core, gang, name, alarm, ticket, since, interruptions: 0.into() }.serve(task);
             });
             threads.push(thread.map_err(|error| ConfigError(format!("cannot start the {name} thread: {error}")))?);
             seat += workers;
@@ -205,6 +212,7 @@ impl<'a> Background<'a> {
         });
         self.gang.dismiss();
         collection.phases.push(event);
+        collection.thread = Some(self.name.into());
         self.core.end_collection(collection);
         result
     }

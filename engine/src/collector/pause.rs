@@ -156,6 +156,7 @@ impl Core {
             kind,
             cause,
             pause,
+            thread: None,
             start_ms: self.clock.now_ms(),
             ms: 0.0,
             before: self.policy.usage(),

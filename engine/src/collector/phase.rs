@@ -167,6 +167,12 @@ impl<'a> Phase<'a> {
         }
     }
 
+    /// Gives the memory of `span`, which is free, back to the system. It comes back when it is next used.
+    pub fn release(&self, span: Span) {
+        self.count("released_bytes", span.len() * crate::memory::WORD_BYTES);
+        self.core.storage.release(span);
+    }
+
     /// Whether the mutators are running.
     pub fn is_concurrent(&self) -> bool {
         matches!(self.setting, Setting::Concurrent(_))

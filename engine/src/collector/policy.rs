@@ -17,6 +17,8 @@ pub struct Request {
     pub wants_buffer: bool,
     /// How many mutators are attached.
     pub mutators: usize,
+    /// The size of that buffer, if the options fix it.
+    pub buffer_words: Option<usize>,
 }
 
 impl Request {
@@ -24,7 +26,8 @@ impl Request {
     /// collections, so that a part-used buffer wastes about 1%.
     pub fn preferred_words(self, capacity: usize) -> usize {
         const REFILLS: usize = 50;
-        if self.wants_buffer { self.words + capacity / (REFILLS * self.mutators) } else { self.words }
+        let buffer_words = || self.buffer_words.unwrap_or(capacity / (REFILLS * self.mutators));
+        if self.wants_buffer { self.words + buffer_words() } else { self.words }
     }
 }
 

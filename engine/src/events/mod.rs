@@ -89,8 +89,6 @@ pub enum Cause {
     AllocationFailure,
     /// An allocation of more than half a region.
     HumongousAllocation,
-    /// The policy judged that the next collection would fail without it.
-    Ergonomics,
     /// The last attempt before reporting that memory has run out.
     LastResort,
     /// The program asked, as with `System.gc()`.
@@ -149,6 +147,9 @@ pub struct Collection {
     pub cause: Cause,
     /// The [`PauseEvent::id`] of its pause; none for a concurrent phase.
     pub pause: Option<u64>,
+    /// For a concurrent phase: the background thread that led it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Name>,
     /// When it began.
     pub start_ms: f64,
     /// How long it took.

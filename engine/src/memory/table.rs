@@ -2,7 +2,7 @@
 //!
 //! Invariant: a [`Table`] is used only while the [`Storage`] that made it lives. The heap drops its storage last.
 
-use super::Span;
+use super::{Span, WORD_BYTES};
 use crate::ConfigError;
 use crate::os::{Footprint, Nodes, Reservation};
 use crate::sync::{AtomicU8, AtomicU32, AtomicU64};
@@ -98,6 +98,17 @@ impl Storage {
     pub fn footprint(&self) -> Footprint {
         let mut all = self.reservations.iter().map(|(reservation, ..)| reservation);
         all.next().map(|heap| Footprint::of(heap, all)).unwrap_or_default()
+    }
+
+    /// Gives the memory of the free heap words in `span` back to the system. Side tables keep theirs.
+    pub fn release(&self, span: Span) {
+        /// The largest page of any supported platform.
+        const PAGE_BYTES: usize = 64 << 10;
+        let bytes = (span.start * WORD_BYTES).next_multiple_of(PAGE_BYTES)..span.end * WORD_BYTES / PAGE_BYTES * PAGE_BYTES;
+        if !bytes.is_empty() {
+            // SAFETY: the heap's words are reserved before any table, and free words hold nothing (promise 1 of `Policy`).
+            unsafe { self.reservations[0].0.release(bytes) }
+        }
     }
 
     /// Faults in the heap words of `span` and the part of every table that describes them.

@@ -43,11 +43,13 @@ mod handles;
 mod misuse;
 mod refill;
 mod roots;
+pub(crate) mod rules;
 mod thread;
 mod types;
 
 pub use access::Sequence;
 pub use allocate::{Allocated, Fresh};
+pub(crate) use rules::MutatorRules;
 pub(crate) use handles::Handles;
 pub use handles::{Global, Weak};
 pub use roots::{Root, Roots};

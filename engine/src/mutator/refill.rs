@@ -42,7 +42,10 @@ impl Local {
             let grant = self.obtain(barrier, words);
             self.core.note_grant(if let Some(Grant::Nursery(span)) = &grant { span.len() } else { words });
             match grant {
-                Some(Grant::Nursery(span)) if span.len() > words => self.replace_buffer(span),
+                Some(Grant::Nursery(span)) if span.len() > words => {
+                    self.first_buffer_words.get_or_insert(span.len() - words);
+                    self.replace_buffer(span);
+                }
                 Some(Grant::Nursery(span)) => return Room { object: Object(span.start), is_tenured: false },
                 Some(Grant::Tenured(object)) => return Room { object, is_tenured: true },
                 None => return Room { object: Object::NULL, is_tenured: false },
@@ -58,12 +61,14 @@ impl Local {
     fn obtain(&mut self, barrier: &dyn Barrier, words: usize) -> Option<Grant> {
         // Only a thread that is already unwinding gets here on a failed heap.
         while self.core.failure().is_none() {
-            let wants_buffer = self.end - self.top <= self.buffer_words / REFILL_WASTE_FRACTION;
-            let request = Request { words, wants_buffer, mutators: self.core.threads.count.load(Relaxed) };
+            let (core, rules) = (&self.core, self.core.mutator_rules);
+            let wants_buffer = rules.uses_buffers && self.end - self.top <= self.buffer_words / REFILL_WASTE_FRACTION;
+            let buffer_words = rules.fixed_buffer_words(self.first_buffer_words, || core.pauses.load(Relaxed));
+            let request = Request { words, wants_buffer, mutators: core.threads.count.load(Relaxed), buffer_words };
             if let Some(grant) = self.core.policy.allocate(request) {
                 return Some(grant);
             }
-            let request = Request { wants_buffer: true, ..request };
+            let request = Request { wants_buffer: rules.uses_buffers, ..request };
             // If another thread's pause comes first, it has probably made room.
             if let Some(verdict) = self.pause(barrier, |core, pause| core.policy.collect_for(pause, request)) {
                 return verdict;

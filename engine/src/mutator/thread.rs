@@ -59,6 +59,8 @@ pub(super) struct Local {
     pub end: usize,
     /// The size that the buffer had when it was new.
     pub buffer_words: usize,
+    /// The size of the thread's first buffer.
+    pub first_buffer_words: Option<usize>,
     /// How far stress has counted this buffer.
     pub counted: usize,
     pub ticket: Cell<Ticket>,
@@ -89,7 +91,7 @@ impl<B: Barrier> Mutator<B> {
         core.threads.change(|posts| posts.push(Arc::clone(&post)));
         let (core, stays_on_thread) = (Arc::clone(core), PhantomData);
         let local =
-            Local { top: 0, limit: 0, end: 0, buffer_words: 0, counted: 0, ticket, post, core, stays_on_thread };
+            Local { top: 0, limit: 0, end: 0, buffer_words: 0, first_buffer_words: None, counted: 0, ticket, post, core, stays_on_thread };
         let mut attached = Attached(Self { memory: local.core.memory, barrier, local });
         attached.0.local.come_back(&attached.0.barrier);
         body(&mut attached.0)
@@ -129,9 +131,11 @@ impl<B: Barrier> Mutator<B> {
         wait()
     }
 
-    /// Collects the whole heap, as `System.gc()` does.
+    /// Collects the whole heap, as `System.gc()` does, unless `DisableExplicitGC` is on.
     pub fn collect(&mut self) {
-        self.demand(Demand::Explicit);
+        if self.local.core.mutator_rules.collects_on_request {
+            self.demand(Demand::Explicit);
+        }
     }
 
     /// Runs one collection of the kind asked for.

@@ -55,6 +55,17 @@ impl Reservation {
             let _ = byte.compare_exchange(0, 0, Relaxed, Relaxed);
         }
     }
+
+    /// Gives the pages of `bytes` back to the system. They read as zero or as before, and come back when written.
+    ///
+    /// # Safety
+    /// Nothing may depend on their contents, and `bytes` must start and end on a page.
+    pub unsafe fn release(&self, bytes: Range<usize>) {
+        assert!(self.padding + bytes.end <= self.map.len());
+        let advice = memmap2::UncheckedAdvice::DontNeed;
+        // SAFETY: the caller has no use for the contents. If the kernel refuses, the pages merely stay.
+        let _ = unsafe { self.map.unchecked_advise_range(advice, self.padding + bytes.start, bytes.len()) };
+    }
 }
 
 /// The CPUs that the process may use. Read once, as pinning narrows what later calls would see.

@@ -133,6 +133,7 @@ mod tests {
             kind,
             cause,
             pause: Some(id),
+            thread: None,
             start_ms,
             ms: 0.0,
             before: Vec::new(),

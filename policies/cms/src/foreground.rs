@@ -45,7 +45,7 @@ impl Collector {
                     self.old.mod_union.clear(space.span());
                 });
             }
-            let old = (space.span(), space.occupied());
+            let old = (space.span(), space.span().len(), space.occupied());
             space.reset(self.young.compact(pause, &self.compactor, old, &mut NoDeadSpace, None));
         });
         self.young.watch.set_marking(false);

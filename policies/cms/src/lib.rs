@@ -149,6 +149,7 @@ unsafe impl<const INCREMENTAL: bool> Policy for ConcurrentMarkSweep<INCREMENTAL>
     }
 
     fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
+        setup.require_fixed_size()?;
         let survivor_parts = setup.options().get(&SURVIVOR_RATIO) as usize + 2;
         let (layout, settings) = (Layout::new(setup, survivor_parts)?, Settings::new(setup)?);
         let (young, tenuring) = (Young::new(setup, &layout)?, Tenuring::new(setup.options())?);

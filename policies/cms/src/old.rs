@@ -19,7 +19,7 @@ pub(crate) struct Old {
 
 impl Old {
     pub fn new(setup: &mut Setup, layout: &Layout, cards: CardTable, marks: Bitmap) -> Result<Self, ConfigError> {
-        let space = FreeListSpace::new(&layout.reserved, layout.old.clone(), marks);
+        let space = FreeListSpace::new(&layout.reserved, layout.old.span.clone(), marks);
         Ok(Self { space, mod_union: ModUnionTable::new(setup, cards)?, direct_words: AtomicUsize::new(0) })
     }
 

@@ -9,7 +9,7 @@ use gclab_engine::options::{
     CONC_GC_THREADS, Declaration, EXPLICIT_GC_INVOKES_CONCURRENT, Flag, MARK_STACK_SIZE, PARALLEL_GC_THREADS, Unset,
 };
 use gclab_engine::space::Coalescing;
-use gclab_generations::{Layout, MAX_TENURING_THRESHOLD, PRETENURE_SIZE_THRESHOLD, Tenuring, Young};
+use gclab_generations::{CopyBuffers, MAX_TENURING_THRESHOLD, PRETENURE_SIZE_THRESHOLD, Tenuring, Young};
 use std::time::Duration;
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -121,7 +121,7 @@ impl Settings {
             PARALLEL_COMPACTION.0,
             Declaration { default: Unset::Switch(is_incremental), ..INCREMENTAL_MODE.0 },
         ];
-        [&Layout::options()[..], &Tenuring::options(), &Young::buffer_options(), &own, &Window::options()].concat()
+        [&Young::options()[..], &Tenuring::options(), &CopyBuffers::options(), &own, &Window::options()].concat()
     }
 
     pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {

@@ -13,7 +13,6 @@ use gclab_engine::options::{
 use gclab_engine::space::{GRAIN_WORDS, RegionSpace};
 use gclab_generations::{
     MARK_SWEEP_DEAD_RATIO, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, OLD_PLAB_SIZE, SURVIVOR_RATIO, Tenuring, YOUNG_PLAB_SIZE,
-    Young,
 };
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -120,7 +119,7 @@ impl Settings {
             SATB_BUFFER.0,
             EAGER_RECLAIM.0,
         ];
-        [&own[..], &Tenuring::options(), &Young::buffer_options()].concat()
+        [&own[..], &Tenuring::options(), &[YOUNG_PLAB_SIZE.0, OLD_PLAB_SIZE.0]].concat()
     }
 
     pub fn new(setup: &mut Setup, regions: &RegionSpace) -> Result<Self, ConfigError> {

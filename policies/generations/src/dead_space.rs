@@ -83,9 +83,30 @@ impl DensePrefix {
 }
 
 /// Chooses the dense prefix of each full collection.
-pub trait DeadSpaceRule {
-    /// The size of the regions that it judges by: a multiple of the compactor's chunk.
-    fn region_words(&self) -> usize;
+pub trait DeadSpaceRule: Send + 'static {
+    /// The options that [`Self::new`] reads.
+    fn options() -> Vec<Declaration>
+    where
+        Self: Sized,
+    {
+        Vec::new()
+    }
+
+    /// A rule that has seen no collection.
+    fn new(options: &Options) -> Self
+    where
+        Self: Sized;
+
+    /// Whether its collections use all workers.
+    fn is_parallel(&self) -> bool {
+        true
+    }
+
+    /// The size of the regions that it judges by: a multiple of the compactor's chunk. By default it is that of
+    /// HotSpot's summary regions, 512 KiB.
+    fn region_words(&self) -> usize {
+        8 * CHUNK_WORDS
+    }
 
     /// Chooses. If `must_free_all` names a reason, nothing dead may be kept.
     fn choose(&mut self, old: &Occupancy, must_free_all: Option<&'static str>) -> DensePrefix;
@@ -96,8 +117,8 @@ pub trait DeadSpaceRule {
 pub struct NoDeadSpace;
 
 impl DeadSpaceRule for NoDeadSpace {
-    fn region_words(&self) -> usize {
-        8 * CHUNK_WORDS
+    fn new(_: &Options) -> Self {
+        Self
     }
 
     fn choose(&mut self, old: &Occupancy, _: Option<&'static str>) -> DensePrefix {
@@ -113,20 +134,20 @@ pub struct SerialOld {
     collections: u64,
 }
 
-impl SerialOld {
-    /// The options that [`Self::new`] reads.
-    pub fn options() -> [Declaration; 2] {
-        [MARK_SWEEP_DEAD_RATIO.0, ALWAYS_COMPACT_COUNT.0]
+impl DeadSpaceRule for SerialOld {
+    fn options() -> Vec<Declaration> {
+        vec![MARK_SWEEP_DEAD_RATIO.0, ALWAYS_COMPACT_COUNT.0]
     }
 
-    /// Reads the options.
-    pub fn new(options: &Options) -> Self {
+    fn new(options: &Options) -> Self {
         let dead_percent = options.get(&MARK_SWEEP_DEAD_RATIO) as usize;
         Self { dead_percent, always_compact_count: options.get(&ALWAYS_COMPACT_COUNT), collections: 0 }
     }
-}
 
-impl DeadSpaceRule for SerialOld {
+    fn is_parallel(&self) -> bool {
+        false
+    }
+
     fn region_words(&self) -> usize {
         CHUNK_WORDS
     }

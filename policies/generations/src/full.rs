@@ -10,13 +10,13 @@ use gclab_engine::sync::Ordering::Relaxed;
 use gclab_engine::trace::Compactor;
 
 impl Young {
-    /// Compacts the heap, whose old generation is `old` and has objects only in `old_used`. Returns the old
-    /// generation's new top.
+    /// Compacts the heap, whose old generation has `capacity` words, may grow to `old`, and has objects only in
+    /// `old_used`. Returns the old generation's new top.
     pub fn compact(
         &self,
         pause: &Pause,
         compactor: &Compactor,
-        (old, old_used): (Span, Span),
+        (old, capacity, old_used): (Span, usize, Span),
         rule: &mut dyn DeadSpaceRule,
         must_free_all: Option<&'static str>,
     ) -> usize {
@@ -31,7 +31,7 @@ impl Young {
                 region_words,
                 live: old_used.clone().step_by(region_words).map(live_in).collect(),
                 used: old_used.len(),
-                capacity: old.len(),
+                capacity,
                 young_live: used[1..].iter().map(|span| plan.live_words(span.clone())).sum(),
             };
             let prefix = rule.choose(&occupancy, must_free_all);

@@ -101,7 +101,7 @@ impl Young {
             })
         });
         pause.phase("copy", |phase| {
-            let (young_start, to, buffer_words) = (self.watch.young_start, to_space.span(), self.buffer_words);
+            let (young_start, to, buffer_words) = (self.watch.young_start, to_space.span(), self.buffers.words());
             let plan = Scavenge {
                 young_start,
                 to_start: to.start,
@@ -114,6 +114,7 @@ impl Young {
             };
             let done = evacuate(phase, plan, &listed, &[]);
             done.locals.into_iter().for_each(|promoter| old.finish_promoting(promoter));
+            self.buffers.observe([done.survivor_words.iter().sum(), done.promoted_words]);
             let failed = !done.stayed.is_empty();
             if failed {
                 pause.report(Incident::PromotionFailure);

@@ -3,23 +3,18 @@
 //! Invariant: between collections, young objects are in eden and in from-space. To-space is empty unless even a full
 //! collection could not empty it, and until it is there can be no scavenge.
 
-use crate::Layout;
+use crate::sizes::divide;
+use crate::{CopyBuffers, Extent, Layout, NEW_RATIO};
 use gclab_engine::ConfigError;
 use gclab_engine::barrier::{Card, CardTable, CardWatch};
 use gclab_engine::collector::{Grant, Request, Setup};
 use gclab_engine::events::Usage;
 use gclab_engine::memory::{MAX_HEAP_BYTES, Object, Span, WORD_BYTES};
-use gclab_engine::options::{Declaration, Flag};
+use gclab_engine::options::{Declaration, Flag, USE_COND_CARD_MARK, mutator_options};
 use gclab_engine::space::BumpSpace;
 use gclab_engine::sync::{AtomicUsize, Ordering::Relaxed};
 use gclab_engine::verify::{Census, Flaw};
 
-/// The size of a worker's buffer in survivor space.
-pub const YOUNG_PLAB_SIZE: Flag<u64> =
-    Flag::number("YoungPLABSize", 2..=1 << 20, 4096, "Words in a worker's buffer in survivor space");
-/// The size of a worker's buffer in the old generation.
-pub const OLD_PLAB_SIZE: Flag<u64> =
-    Flag::number("OldPLABSize", 2..=1 << 20, 4096, "Words in a worker's buffer in the old generation");
 /// The size from which objects are allocated old.
 pub const PRETENURE_SIZE_THRESHOLD: Flag<u64> = Flag::size(
     "PretenureSizeThreshold",
@@ -37,27 +32,36 @@ pub struct Young {
     pub(crate) survivors: [BumpSpace; 2],
     /// Which of `survivors` is from-space.
     pub(crate) from: AtomicUsize,
-    pub(crate) buffer_words: [usize; 2],
+    pub(crate) buffers: CopyBuffers,
+    pub(crate) extent: Extent,
+    pub(crate) survivor_parts: usize,
+    pub(crate) new_ratio: usize,
     pretenure_words: usize,
 }
 
 impl Young {
-    /// The options that size the workers' buffers.
-    pub fn buffer_options() -> [Declaration; 2] {
-        [YOUNG_PLAB_SIZE.0, OLD_PLAB_SIZE.0]
+    /// The options of the layout, of the mutators and of their barrier.
+    pub fn options() -> Vec<Declaration> {
+        [&Layout::options()[..], &mutator_options(), &[USE_COND_CARD_MARK.0]].concat()
     }
 
-    /// An empty young generation.
+    /// An empty young generation, at its least size.
     pub fn new(setup: &mut Setup, layout: &Layout) -> Result<Self, ConfigError> {
-        let watch = CardWatch::new(CardTable::new(setup)?, layout.eden.start);
-        let options = setup.options();
+        let (extent, end) = (layout.young.clone(), layout.young.span.end);
+        let mut watch = CardWatch::new(CardTable::new(setup)?, extent.span.start);
+        let (buffers, options) = (CopyBuffers::new(setup, usize::MAX), setup.options());
+        watch.is_conditional = options.get(&USE_COND_CARD_MARK);
         let pretenure_bytes = Some(options.get(&PRETENURE_SIZE_THRESHOLD) as usize).filter(|&bytes| bytes > 0);
+        let (eden, survivor) = divide(extent.least, layout.survivor_parts);
         Ok(Self {
-            eden: BumpSpace::new(layout.eden.clone()),
+            eden: BumpSpace::new(extent.first(eden)),
             watch,
-            survivors: layout.survivors.clone().map(BumpSpace::new),
+            survivors: [end - 2 * survivor..end - survivor, end - survivor..end].map(BumpSpace::new),
             from: AtomicUsize::new(0),
-            buffer_words: [YOUNG_PLAB_SIZE, OLD_PLAB_SIZE].map(|flag| options.get(&flag) as usize),
+            buffers,
+            extent,
+            survivor_parts: layout.survivor_parts,
+            new_ratio: options.get(&NEW_RATIO) as usize,
             pretenure_words: pretenure_bytes.map_or(usize::MAX, |bytes| bytes.div_ceil(WORD_BYTES)),
         })
     }

@@ -6,9 +6,6 @@
 use gclab_engine::options::{Declaration, Flag, Options};
 use gclab_generations::{DeadSpaceRule, DensePrefix, MARK_SWEEP_DEAD_RATIO, Occupancy};
 
-/// HotSpot's summary regions are 512 KiB.
-const REGION_WORDS: usize = 64 << 10;
-
 const RULE: Flag<&str> = Flag::choice(
     "DensePrefixRule",
     &["budget", "ratio", "off"],
@@ -86,40 +83,20 @@ pub struct ParallelOld {
     last_maximum: u64,
 }
 
-impl ParallelOld {
-    /// The options that [`Self::new`] reads.
-    pub fn options() -> [Declaration; 6] {
+impl DeadSpaceRule for ParallelOld {
+    fn options() -> Vec<Declaration> {
         let help = "Percent of the old generation that may stay dead; the ratio rule's least, and 1 there by default";
         let dead_ratio = Declaration { help, ..MARK_SWEEP_DEAD_RATIO.0 };
-        [RULE.0, dead_ratio, INTERVAL.0, FIRST_COUNT.0, LIMITER_MEAN.0, LIMITER_DEVIATION.0]
+        vec![RULE.0, dead_ratio, INTERVAL.0, FIRST_COUNT.0, LIMITER_MEAN.0, LIMITER_DEVIATION.0]
     }
 
-    /// Reads the options.
-    pub fn new(options: &Options) -> Self {
+    fn new(options: &Options) -> Self {
         let (rule, share) = (options.get(&RULE), |flag| options.get(&flag) as f64 / 100.0);
         let has_own_default = rule == "ratio" && !options.is_given(&MARK_SWEEP_DEAD_RATIO);
         let least = if has_own_default { 0.01 } else { share(MARK_SWEEP_DEAD_RATIO) };
         let limiter = DeadWoodLimiter { mean: share(LIMITER_MEAN), deviation: share(LIMITER_DEVIATION), least };
         let (interval, first_count) = (options.get(&INTERVAL), options.get(&FIRST_COUNT));
         Self { rule, limiter, interval, first_count, collections: 0, last_maximum: 0 }
-    }
-
-    fn reason_for_maximum(&self, old: &Occupancy) -> Option<&'static str> {
-        let is_overfull = old.live.iter().sum::<usize>() + old.young_live > old.capacity;
-        match self.rule {
-            "off" => Some("off"),
-            _ if self.collections - self.last_maximum > self.interval => Some(INTERVAL.0.name),
-            _ if old.prefix_within(0) == old.whole_regions() => Some("no region has dead space"),
-            "ratio" if self.collections == self.first_count => Some(FIRST_COUNT.0.name),
-            "budget" if is_overfull => Some("more is live than the old generation holds"),
-            _ => None,
-        }
-    }
-}
-
-impl DeadSpaceRule for ParallelOld {
-    fn region_words(&self) -> usize {
-        REGION_WORDS
     }
 
     fn choose(&mut self, old: &Occupancy, must_free_all: Option<&'static str>) -> DensePrefix {
@@ -133,6 +110,20 @@ impl DeadSpaceRule for ParallelOld {
             _ => by_budget(old, self.limiter.least),
         };
         DensePrefix::new(self.rule, cutoff, old)
+    }
+}
+
+impl ParallelOld {
+    fn reason_for_maximum(&self, old: &Occupancy) -> Option<&'static str> {
+        let is_overfull = old.live.iter().sum::<usize>() + old.young_live > old.capacity;
+        match self.rule {
+            "off" => Some("off"),
+            _ if self.collections - self.last_maximum > self.interval => Some(INTERVAL.0.name),
+            _ if old.prefix_within(0) == old.whole_regions() => Some("no region has dead space"),
+            "ratio" if self.collections == self.first_count => Some(FIRST_COUNT.0.name),
+            "budget" if is_overfull => Some("more is live than the old generation holds"),
+            _ => None,
+        }
     }
 }
 

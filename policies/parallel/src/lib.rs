@@ -5,158 +5,180 @@
 //! 2. If it cannot, or promotion fails, **compact** the whole heap: mark, choose the [dense prefix](dense_prefix)
 //!    from the density of each region, and slide the rest down.
 //! 3. As a last resort, compact again with no dense prefix. After that, memory has run out.
+//!
+//! After each collection the [size policy](sizing) resizes the spaces to meet its goals.
 
 pub mod dense_prefix;
+mod options;
+pub mod sizing;
 
 use dense_prefix::ParallelOld;
 use gclab_engine::ConfigError;
 use gclab_engine::barrier::CardBarrier;
 use gclab_engine::collector::{Demand, Grant, Pause, Policy, Request, Setup};
 use gclab_engine::events::{Cause, Kind, Usage};
-use gclab_engine::memory::Object;
-use gclab_engine::options::{Declaration, Flag, PARALLEL_GC_THREADS};
-use gclab_engine::space::BumpSpace;
+use gclab_engine::options::Declaration;
 use gclab_engine::sync::Mutex;
-use gclab_engine::trace::{Compactor, Marker};
 use gclab_engine::verify::{Census, Flaw};
-use gclab_generations::{Layout, PromotionGuarantee, SURVIVOR_RATIO, Tenuring, Young};
+use gclab_generations::{DeadSpaceRule, FreeRatios, Generations, PromotionGuarantee, SerialOld, StopTheWorld};
+use options::{MAXIMUM_COMPACTION_ON_SYSTEM_GC, SCAVENGE_BEFORE_FULL_GC};
+use sizing::{Sample, SizePolicy};
 
-const INITIAL_SURVIVOR_RATIO: Flag<u64> = Flag::number(
-    "InitialSurvivorRatio",
-    3..=65536,
-    8,
-    "Young size over one survivor space's, unless SurvivorRatio is given",
-);
-const USE_ADAPTIVE_SIZE_POLICY: Flag<bool> =
-    Flag::switch("UseAdaptiveSizePolicy", false, "Resize the spaces to meet goals; only off is supported");
-const MAXIMUM_COMPACTION_ON_SYSTEM_GC: Flag<bool> =
-    Flag::switch("UseMaximumCompactionOnSystemGC", true, "Explicit collections leave nothing dead");
+/// Parallel Scavenge with Serial Old, as `-XX:-UseParallelOldGC` selects it.
+pub type ParallelWithSerialOld = Parallel<SerialOld>;
 
-/// Parallel Scavenge with Parallel Old.
-pub struct Parallel {
-    young: Young,
-    old: BumpSpace,
-    compactor: Compactor,
-    threshold: usize,
+/// Parallel Scavenge, above an old generation whose dense prefix `R` chooses.
+///
+/// ```
+/// use gclab_engine::{Heap, HeapConfig, options::Options};
+/// use gclab_generations::{DeadSpaceRule, DensePrefix, Occupancy};
+///
+/// /// Keeps the leading regions that are at least 90% live.
+/// struct NinetyPercent;
+///
+/// impl DeadSpaceRule for NinetyPercent {
+///     fn new(_: &Options) -> Self {
+///         Self
+///     }
+///
+///     fn choose(&mut self, old: &Occupancy, must_free_all: Option<&'static str>) -> DensePrefix {
+///         let dense = old.dead().take_while(|&dead| dead * 10 <= old.region_words).count();
+///         must_free_all.map_or(DensePrefix::new("90%", dense, old), |why| DensePrefix::maximum_compaction(why, old))
+///     }
+/// }
+///
+/// type Mine = gclab_parallel::Parallel<NinetyPercent>;
+/// let heap = Heap::new::<Mine>(HeapConfig::new::<Mine>(&[("MaxHeapSize", "8m")])?)?;
+/// heap.attach(|mutator| mutator.demand(gclab_engine::collector::Demand::Full));
+/// assert_eq!(heap.take_events().collections[0].decisions["dense_prefix"]["rule"], "90%");
+/// # Ok::<(), gclab_engine::ConfigError>(())
+/// ```
+pub struct Parallel<R = ParallelOld> {
+    heap: Generations,
+    free_ratios: FreeRatios,
     explicit_frees_all: bool,
-    history: Mutex<History>,
+    scavenges_before_explicit: bool,
+    history: Mutex<History<R>>,
 }
 
 /// What one collection hands on to the next.
-struct History {
+struct History<R> {
+    threshold: usize,
     guarantee: PromotionGuarantee,
-    dense_prefix: ParallelOld,
+    dense_prefix: R,
+    /// None without `UseAdaptiveSizePolicy`.
+    sizes: Option<SizePolicy>,
 }
 
-impl Parallel {
-    /// Scavenges if that is likely to succeed. Returns the cause for a full collection, if one is due.
-    fn scavenge(&self, pause: &Pause, cause: Cause) -> Option<Cause> {
-        let guarantee = &mut self.history.lock().guarantee;
-        let verdict = guarantee.judge(self.young.used_words(), self.old.free().len());
-        if !verdict.is_safe || !self.young.can_scavenge() {
-            return Some(cause);
+impl<R: DeadSpaceRule> Parallel<R> {
+    /// The collection that began at `start_ms`, as the size policy sees it.
+    fn sample(&self, pause: &Pause, start_ms: f64) -> Sample {
+        let Generations { young, old, .. } = &self.heap;
+        Sample {
+            start_ms,
+            end_ms: pause.now_ms(),
+            eden: young.eden.span().len(),
+            survivor: young.to_space().span().len(),
+            eden_used: young.eden.used().len(),
+            old_used: old.used().len(),
         }
-        pause.collection("scavenge", Kind::Young, cause, || {
-            pause.decide("promotion_guarantee", &verdict);
-            let done = self.young.scavenge(pause, &self.old, self.threshold);
-            guarantee.observe(done.promoted_words);
-            done.failed.then_some(cause)
+    }
+}
+
+impl<R: DeadSpaceRule> StopTheWorld for Parallel<R> {
+    fn generations(&self) -> &Generations {
+        &self.heap
+    }
+
+    fn scavenge(&self, pause: &Pause, cause: Cause) -> bool {
+        let History { threshold, guarantee, sizes, .. } = &mut *self.history.lock();
+        self.heap.scavenge((pause, cause), guarantee, *threshold, &mut |done| {
+            if let Some(sizes) = sizes.as_mut().filter(|_| cause != Cause::Explicit) {
+                let plan = sizes.after_scavenge(&self.sample(pause, pause.start_ms()), done);
+                pause.decide("size_policy", &plan);
+                self.heap.young.resize(pause, plan.eden_words(), plan.survivor_words());
+                *threshold = plan.threshold;
+            }
         })
     }
 
-    fn compact(&self, pause: &Pause, cause: Cause) {
-        let rule = &mut self.history.lock().dense_prefix;
+    fn compact(&self, pause: &Pause, cause: Cause) -> bool {
+        let (heap, History { guarantee, dense_prefix, sizes, .. }) = (&self.heap, &mut *self.history.lock());
         let must_free_all = match cause {
             Cause::LastResort => Some("last resort"),
-            Cause::Explicit if self.explicit_frees_all => Some("UseMaximumCompactionOnSystemGC"),
+            Cause::Explicit if self.explicit_frees_all => Some(MAXIMUM_COMPACTION_ON_SYSTEM_GC.0.name),
             _ => None,
         };
         pause.collection("full", Kind::Full, cause, || {
-            let old = (self.old.span(), self.old.used());
-            self.old.set_top(self.young.compact(pause, &self.compactor, old, rule, must_free_all));
-        });
-    }
-
-    fn allocate_old(&self, request: Request) -> Option<Grant> {
-        self.old.allocate(request.words, request.words).map(|span| Grant::Tenured(Object(span.start)))
+            let start_ms = pause.now_ms();
+            heap.compact(pause, dense_prefix, must_free_all);
+            if cause == Cause::LastResort {
+                heap.young.grow_fully(pause);
+                return true;
+            }
+            let (used, capacity) = (heap.old.used().len(), heap.old.span().len());
+            let Some(sizes) = sizes.as_mut().filter(|_| cause != Cause::Explicit) else {
+                heap.resize_old(pause, self.free_ratios.bound(used, capacity));
+                return true;
+            };
+            let plan = sizes.after_full(&self.sample(pause, start_ms));
+            pause.decide("size_policy", &plan);
+            heap.resize_old(pause, self.free_ratios.bound(used, used + plan.old_free_words() + guarantee.padded_words()));
+            heap.young.resize(pause, plan.eden_words(), plan.survivor_words());
+            !plan.is_over_overhead_limit
+        })
     }
 }
 
 // SAFETY: spaces hand each word out once. Scavenges find old-to-young references through the card barrier, and
-// compactions trace the whole heap.
-unsafe impl Policy for Parallel {
+// compactions trace the whole heap. A rule only says how much stays where it is.
+unsafe impl<R: DeadSpaceRule> Policy for Parallel<R> {
     type Barrier = CardBarrier;
 
     fn options() -> Vec<Declaration> {
-        let own = [
-            PARALLEL_GC_THREADS.0,
-            INITIAL_SURVIVOR_RATIO.0,
-            USE_ADAPTIVE_SIZE_POLICY.0,
-            MAXIMUM_COMPACTION_ON_SYSTEM_GC.0,
-        ];
-        [&Layout::options()[..], &own, &Tenuring::limit_options(), &Young::buffer_options(), &ParallelOld::options()]
-            .concat()
+        [options::declarations(), R::options()].concat()
     }
 
     fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
+        let (survivor_parts, least_parts) = options::survivor_parts(setup.options());
+        let heap = Generations::new(setup, survivor_parts)?;
         let options = &*setup.options();
-        if options.get(&USE_ADAPTIVE_SIZE_POLICY) {
-            return Err(ConfigError("UseAdaptiveSizePolicy is not supported: the spaces have fixed sizes".into()));
-        }
-        let survivor_parts = match options.is_given(&SURVIVOR_RATIO) {
-            true => options.get(&SURVIVOR_RATIO) + 2,
-            false => options.get(&INITIAL_SURVIVOR_RATIO),
-        };
-        let history = History { guarantee: PromotionGuarantee::new(10), dense_prefix: ParallelOld::new(options) };
-        let (threshold, explicit_frees_all) =
-            (Tenuring::new(options)?.max, options.get(&MAXIMUM_COMPACTION_ON_SYSTEM_GC));
-        let layout = Layout::new(setup, survivor_parts as usize)?;
-        let marker = Marker::new(setup)?;
+        let (threshold, sizes) = options::sizing(options, &heap, least_parts)?;
+        let history = History { threshold, guarantee: PromotionGuarantee::new(10), dense_prefix: R::new(options), sizes };
         Ok(Self {
-            young: Young::new(setup, &layout)?,
-            old: BumpSpace::new(layout.old),
-            compactor: Compactor::new(setup, marker)?,
-            threshold,
-            explicit_frees_all,
+            heap,
+            free_ratios: FreeRatios::new(options)?,
+            explicit_frees_all: options.get(&MAXIMUM_COMPACTION_ON_SYSTEM_GC),
+            scavenges_before_explicit: options.get(&SCAVENGE_BEFORE_FULL_GC),
             history: Mutex::new(history),
         })
     }
 
     fn barrier(&self) -> CardBarrier {
-        CardBarrier::new(&self.young.watch)
+        CardBarrier::new(&self.heap.young.watch)
     }
 
     fn allocate(&self, request: Request) -> Option<Grant> {
-        let is_large = request.words >= self.young.eden.span().len() / 2;
-        self.young.allocate(request).or_else(|| is_large.then(|| self.allocate_old(request))?)
+        let is_large = request.words >= self.heap.young.eden.span().len() / 2;
+        self.heap.young.allocate(request).or_else(|| is_large.then(|| self.heap.allocate_old(request))?)
     }
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {
-        let due = self.scavenge(pause, Cause::AllocationFailure);
-        if due.is_none()
-            && let Some(grant) = self.allocate(request)
-        {
-            return Some(grant);
-        }
-        [due.unwrap_or(Cause::AllocationFailure), Cause::LastResort].into_iter().find_map(|cause| {
-            self.compact(pause, cause);
-            self.young.allocate(request).or_else(|| self.allocate_old(request))
-        })
+        self.make_room(pause, request)
     }
 
     fn collect(&self, pause: &Pause, demand: Demand) {
-        let due = match demand {
-            Demand::Explicit | Demand::Full => Some(demand.cause()),
-            Demand::Young | Demand::Cycle => self.scavenge(pause, demand.cause()),
-        };
-        due.into_iter().for_each(|cause| self.compact(pause, cause));
+        if demand == Demand::Explicit && self.scavenges_before_explicit {
+            self.scavenge(pause, Cause::Explicit);
+        }
+        self.meet(pause, demand);
     }
 
     fn usage(&self) -> Vec<Usage> {
-        self.young.usage(self.old.usage("old"))
+        self.heap.usage()
     }
 
     fn audit(&self, census: &Census) -> Result<(), Flaw> {
-        self.young.audit(census, |words| self.old.holds(words))
+        self.heap.audit(census)
     }
 }

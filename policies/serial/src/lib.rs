@@ -3,27 +3,31 @@
 //! When eden is full:
 //! 1. If the old generation can probably take the survivors, **scavenge**, and adapt the tenuring threshold.
 //! 2. If it cannot, or promotion fails, or the allocation still does not fit, **mark and compact** the whole heap.
+//!    Then resize the old generation by its free share, and the young one to match.
 //! 3. As a last resort, compact again and leave no dead space. After that, memory has run out.
+//!
+//! [`ParNew`] is the same policy with several workers in step 1.
 
 use gclab_engine::ConfigError;
 use gclab_engine::barrier::CardBarrier;
 use gclab_engine::collector::{Demand, Grant, Pause, Policy, Request, Setup};
 use gclab_engine::events::{Cause, Kind, Usage};
-use gclab_engine::memory::Object;
-use gclab_engine::options::Declaration;
-use gclab_engine::space::BumpSpace;
+use gclab_engine::options::{Declaration, PARALLEL_GC_THREADS};
 use gclab_engine::sync::Mutex;
-use gclab_engine::trace::{Compactor, Marker};
 use gclab_engine::verify::{Census, Flaw};
 use gclab_generations::{
-    Layout, PRETENURE_SIZE_THRESHOLD, PromotionGuarantee, SURVIVOR_RATIO, SerialOld, Tenuring, Young,
+    CopyBuffers, DeadSpaceRule, FreeRatios, Generations, PRETENURE_SIZE_THRESHOLD, PromotionGuarantee, SURVIVOR_RATIO,
+    SerialOld, StopTheWorld, Tenuring, Young,
 };
 
 /// DefNew with Serial Old.
-pub struct Serial {
-    young: Young,
-    old: BumpSpace,
-    compactor: Compactor,
+pub type Serial = WithSerialOld<false>;
+/// ParNew with Serial Old.
+pub type ParNew = WithSerialOld<true>;
+
+/// Serial Old below a young generation that is scavenged by one worker or, if `PARALLEL_YOUNG`, by several.
+pub struct WithSerialOld<const PARALLEL_YOUNG: bool> {
+    heap: Generations,
     tenuring: Tenuring,
     history: Mutex<History>,
 }
@@ -33,109 +37,87 @@ struct History {
     threshold: usize,
     guarantee: PromotionGuarantee,
     dead_space: SerialOld,
+    free_ratios: FreeRatios,
 }
 
-impl Serial {
-    /// Returns whether a scavenge was possible and succeeded.
+impl<const PARALLEL_YOUNG: bool> StopTheWorld for WithSerialOld<PARALLEL_YOUNG> {
+    fn generations(&self) -> &Generations {
+        &self.heap
+    }
+
     fn scavenge(&self, pause: &Pause, cause: Cause) -> bool {
-        let history = &mut *self.history.lock();
-        let verdict = history.guarantee.judge(self.young.used_words(), self.old.free().len());
-        if !verdict.is_safe || !self.young.can_scavenge() {
-            return false;
-        }
-        pause.collection("scavenge", Kind::Young, cause, || {
-            pause.decide("promotion_guarantee", &verdict);
-            let done = self.young.scavenge(pause, &self.old, history.threshold);
-            history.guarantee.observe(done.promoted_words);
-            if !done.failed {
-                let next = self.tenuring.adapt(&done.survivor_words, self.young.to_space().span().len());
-                pause.decide("tenuring", &next);
-                history.threshold = next.threshold;
-            }
-            !done.failed
+        let History { threshold, guarantee, .. } = &mut *self.history.lock();
+        self.heap.scavenge((pause, cause), guarantee, *threshold, &mut |done| {
+            let next = self.tenuring.adapt(&done.survivor_words, self.heap.young.to_space().span().len());
+            pause.decide("tenuring", &next);
+            *threshold = next.threshold;
         })
     }
 
-    fn compact(&self, pause: &Pause, cause: Cause) {
-        let history = &mut *self.history.lock();
-        let must_free_all = (cause == Cause::LastResort).then_some("last resort");
+    fn compact(&self, pause: &Pause, cause: Cause) -> bool {
+        let (heap, history) = (&self.heap, &mut *self.history.lock());
         pause.collection("full", Kind::Full, cause, || {
-            let (span, used) = (self.old.span(), self.old.used());
-            let top = self.young.compact(
-                pause,
-                &self.compactor,
-                (span, used.clone()),
-                &mut history.dead_space,
-                must_free_all,
-            );
-            self.old.set_top(top);
-            history.guarantee.observe(top.saturating_sub(used.end));
+            let old_top = heap.old.used().end;
+            heap.compact(pause, &mut history.dead_space, (cause == Cause::LastResort).then_some("last resort"));
+            history.guarantee.observe(heap.old.used().end.saturating_sub(old_top));
+            heap.resize_old(pause, history.free_ratios.approach(heap.old.used().len(), heap.old.span().len()));
+            match cause {
+                Cause::LastResort => heap.young.grow_fully(pause),
+                _ => heap.young.follow_old(pause, heap.old.span().len()),
+            }
         });
-    }
-
-    fn allocate_old(&self, request: Request) -> Option<Grant> {
-        self.old.allocate(request.words, request.words).map(|span| Grant::Tenured(Object(span.start)))
+        true
     }
 }
 
 // SAFETY: spaces hand each word out once. Scavenges find old-to-young references through the card barrier, and
 // compactions trace the whole heap.
-unsafe impl Policy for Serial {
+unsafe impl<const PARALLEL_YOUNG: bool> Policy for WithSerialOld<PARALLEL_YOUNG> {
     type Barrier = CardBarrier;
 
     fn options() -> Vec<Declaration> {
-        [&Layout::options()[..], &Tenuring::options(), &[PRETENURE_SIZE_THRESHOLD.0], &SerialOld::options()].concat()
+        let mut options = [Young::options(), Tenuring::options(), SerialOld::options()].concat();
+        options.extend(FreeRatios::options().into_iter().chain([PRETENURE_SIZE_THRESHOLD.0]));
+        if PARALLEL_YOUNG {
+            options.extend(CopyBuffers::options().into_iter().chain([PARALLEL_GC_THREADS.0]));
+        }
+        options
     }
 
     fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
-        let survivor_parts = setup.options().get(&SURVIVOR_RATIO) as usize + 2;
-        let layout = Layout::new(setup, survivor_parts)?;
-        let (tenuring, dead_space) = (Tenuring::new(setup.options())?, SerialOld::new(setup.options()));
-        let marker = Marker::new(setup)?;
-        Ok(Self {
-            young: Young::new(setup, &layout)?,
-            old: BumpSpace::new(layout.old),
-            compactor: Compactor::new(setup, marker)?,
-            tenuring,
-            history: Mutex::new(History {
-                threshold: tenuring.max,
-                guarantee: PromotionGuarantee::new(10),
-                dead_space,
-            }),
-        })
+        let options = &*setup.options();
+        let (tenuring, survivor_parts) = (Tenuring::new(options)?, options.get(&SURVIVOR_RATIO) as usize + 2);
+        let history = History {
+            threshold: tenuring.max,
+            guarantee: PromotionGuarantee::new(10),
+            dead_space: SerialOld::new(options),
+            free_ratios: FreeRatios::new(options)?,
+        };
+        Ok(Self { heap: Generations::new(setup, survivor_parts)?, tenuring, history: Mutex::new(history) })
     }
 
     fn barrier(&self) -> CardBarrier {
-        CardBarrier::new(&self.young.watch)
+        CardBarrier::new(&self.heap.young.watch)
     }
 
     fn allocate(&self, request: Request) -> Option<Grant> {
-        if self.young.is_pretenured(request.words) { self.allocate_old(request) } else { self.young.allocate(request) }
+        let heap = &self.heap;
+        if heap.young.is_pretenured(request.words) { heap.allocate_old(request) } else { heap.young.allocate(request) }
     }
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {
-        if self.scavenge(pause, Cause::AllocationFailure)
-            && let Some(grant) = self.allocate(request)
-        {
-            return Some(grant);
-        }
-        [Cause::AllocationFailure, Cause::LastResort].into_iter().find_map(|cause| {
-            self.compact(pause, cause);
-            self.allocate(request).or_else(|| self.young.allocate(request)).or_else(|| self.allocate_old(request))
-        })
+        self.make_room(pause, request)
     }
 
     fn collect(&self, pause: &Pause, demand: Demand) {
-        if matches!(demand, Demand::Explicit | Demand::Full) || !self.scavenge(pause, demand.cause()) {
-            self.compact(pause, demand.cause());
-        }
+        self.meet(pause, demand);
     }
 
     fn usage(&self) -> Vec<Usage> {
-        self.young.usage(self.old.usage("old"))
+        self.heap.usage()
     }
 
     fn audit(&self, census: &Census) -> Result<(), Flaw> {
-        self.young.audit(census, |words| self.old.holds(words))
+        self.heap.audit(census)
     }
 }

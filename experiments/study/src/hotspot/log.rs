@@ -100,6 +100,7 @@ fn add_pause(run: &mut Measurements, kind: Kind, pause: PauseEvent) {
     run.mixed_count += usize::from(kind == Kind::Mixed);
     run.full_count += usize::from(kind == Kind::Full);
     run.collections.push(Collection {
+        thread: None,
         name: "safepoint".into(),
         kind,
         cause: if kind == Kind::Cycle { Cause::Cycle } else { Cause::AllocationFailure },
