@@ -101,7 +101,7 @@ pub(crate) struct Core {
     pub surveyor: Surveyor,
     failure: OnceLock<String>,
     /// Last, so that it is dropped after everything that points into it.
-    storage: Storage,
+    pub storage: Storage,
 }
 
 impl Core {

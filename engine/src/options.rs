@@ -27,8 +27,12 @@ pub const CONC_GC_THREADS: Flag<Option<u64>> =
 /// The limit on a concurrent marker's stack.
 pub const MARK_STACK_SIZE: Flag<u64> =
     Flag::number("MarkStackSize", 2..=1 << 32, 4 << 20, "Entries that a concurrent worker's mark stack may hold");
-const MARK_STACK_SIZE_MAX: Flag<Option<u64>> =
-    Flag::derived("MarkStackSizeMax", 2..=1 << 32, "MarkStackSize", "Entries that it may grow to instead of overflowing");
+const MARK_STACK_SIZE_MAX: Flag<Option<u64>> = Flag::derived(
+    "MarkStackSizeMax",
+    2..=1 << 32,
+    "MarkStackSize",
+    "Entries that it may grow to instead of overflowing",
+);
 /// Whether the card barrier tests a card before it dirties it.
 pub const USE_COND_CARD_MARK: Flag<bool> = Flag::switch("UseCondCardMark", false, "Do not dirty a card that is dirty");
 /// Whether an explicit collection only starts a cycle.

@@ -104,7 +104,8 @@ impl Storage {
     pub fn release(&self, span: Span) {
         /// The largest page of any supported platform.
         const PAGE_BYTES: usize = 64 << 10;
-        let bytes = (span.start * WORD_BYTES).next_multiple_of(PAGE_BYTES)..span.end * WORD_BYTES / PAGE_BYTES * PAGE_BYTES;
+        let bytes =
+            (span.start * WORD_BYTES).next_multiple_of(PAGE_BYTES)..span.end * WORD_BYTES / PAGE_BYTES * PAGE_BYTES;
         if !bytes.is_empty() {
             // SAFETY: the heap's words are reserved before any table, and free words hold nothing (promise 1 of `Policy`).
             unsafe { self.reservations[0].0.release(bytes) }

@@ -49,10 +49,10 @@ mod types;
 
 pub use access::Sequence;
 pub use allocate::{Allocated, Fresh};
-pub(crate) use rules::MutatorRules;
 pub(crate) use handles::Handles;
 pub use handles::{Global, Weak};
 pub use roots::{Root, Roots};
+pub(crate) use rules::MutatorRules;
 pub use thread::Mutator;
 pub(crate) use thread::Threads;
 #[doc(hidden)]

@@ -36,6 +36,10 @@ impl MutatorRules {
 
     /// The size of the next buffer of a thread whose first had `first_words`, unless the policy is to choose it.
     pub fn fixed_buffer_words(self, first_words: Option<usize>, pauses: impl Fn() -> u64) -> Option<usize> {
-        if self.resizes_buffers { self.stated_words.filter(|_| pauses() == 0) } else { self.stated_words.or(first_words) }
+        if self.resizes_buffers {
+            self.stated_words.filter(|_| pauses() == 0)
+        } else {
+            self.stated_words.or(first_words)
+        }
     }
 }

@@ -90,8 +90,18 @@ impl<B: Barrier> Mutator<B> {
         let (post, ticket) = (Arc::new(Post::default()), core.safepoint.enter().into());
         core.threads.change(|posts| posts.push(Arc::clone(&post)));
         let (core, stays_on_thread) = (Arc::clone(core), PhantomData);
-        let local =
-            Local { top: 0, limit: 0, end: 0, buffer_words: 0, first_buffer_words: None, counted: 0, ticket, post, core, stays_on_thread };
+        let local = Local {
+            top: 0,
+            limit: 0,
+            end: 0,
+            buffer_words: 0,
+            first_buffer_words: None,
+            counted: 0,
+            ticket,
+            post,
+            core,
+            stays_on_thread,
+        };
         let mut attached = Attached(Self { memory: local.core.memory, barrier, local });
         attached.0.local.come_back(&attached.0.barrier);
         body(&mut attached.0)

@@ -7,8 +7,11 @@ use gclab_engine::options::{Value, format_size};
 use gclab_engine::os::counters::{COUNTERS, ESTIMATED};
 use gclab_harness::Registry;
 use gclab_harness::record::{CensusFigures, Measurements, RunRecord, Status};
+use gclab_logs::{write_log, write_trace};
 use gclab_workloads::expected;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,15 +20,46 @@ pub struct Arguments {
     /// Print the run record as one JSON line
     #[arg(long)]
     json: bool,
+    /// Write a GC log in HotSpot's format
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Write a trace that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+/// A file that is opened before the run, so that a bad path costs no time, and replaced only after it.
+struct Output<'a>(&'a Path);
+
+impl<'a> Output<'a> {
+    fn open(path: &'a Path) -> Result<Self, Error> {
+        let opened = File::options().append(true).create(true).open(path);
+        opened.map(|_| Self(path)).map_err(|error| Error::Input(format!("cannot write {}: {error}", path.display())))
+    }
+
+    fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+        let written = File::create(self.0)
+            .map(BufWriter::new)
+            .and_then(|mut file| contents(&mut file).and_then(|()| file.flush()));
+        written.map_err(|error| Error::Other(format!("cannot write {}: {error}", self.0.display())))
+    }
 }
 
 pub fn run(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) -> Result<(), Error> {
-    let record = registry.resolve(&arguments.run.request())?.execute()?;
+    let run = registry.resolve(&arguments.run.request())?;
+    let [log, trace] = [&arguments.log, &arguments.trace].map(|path| path.as_deref().map(Output::open).transpose());
+    let (log, trace) = (log?, trace?);
+    if log.as_ref().zip(trace.as_ref()).is_some_and(|(log, trace)| log.0 == trace.0) {
+        return Err(Error::Input("--log and --trace name the same file".into()));
+    }
+    let (record, journal) = run.execute_with_journal()?;
     if arguments.json {
         writeln!(out, "{}", serde_json::to_string(&record).map_err(io::Error::from)?)?;
     } else if let Some(measured) = &record.measured {
         summarise(&record, measured, out)?;
     }
+    log.map(|log| log.write(|file| write_log(&run.policy.spec, &record, &journal, file))).transpose()?;
+    trace.map(|trace| trace.write(|file| write_trace(&record, &journal, file))).transpose()?;
     match record.error {
         None => Ok(()),
         Some(cause) if record.status == Status::OutOfMemory => Err(Error::OutOfMemory(cause)),

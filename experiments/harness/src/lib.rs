@@ -18,5 +18,5 @@ pub mod torture;
 
 pub use cpus::Cpus;
 pub use registry::{Policies, RegisteredPolicy, Registry, RegistryBuilder, Workloads};
-pub use run::{Run, RunRequest};
+pub use run::{Journal, Run, RunRequest};
 pub use selection::PolicySpec;

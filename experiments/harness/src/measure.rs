@@ -3,8 +3,8 @@
 //! Invariant: a pause counts if it began within the measured iteration, held a collection, and was not asked for by
 //! the program. It counts once, as the greatest kind of collection in it.
 
-use crate::Run;
 use crate::record::{CensusFigures, Measurements, RunRecord, Status};
+use crate::{Journal, Run};
 use gclab_engine::Heap;
 use gclab_engine::events::{Cause, Collection, Events, Incident, Kind, millis};
 use gclab_engine::options::{MAX_HEAP_SIZE, format_size};
@@ -12,17 +12,18 @@ use gclab_engine::os::counters;
 use gclab_workloads::{Failure, Latencies, Outcome, expected};
 use std::collections::BTreeMap;
 
-pub(crate) fn measure<B>(run: &Run, heap: &Heap<B>, outcome: Result<Outcome, Failure>) -> RunRecord {
-    let mut record = conclude(run, outcome.map(|outcome| with_instruments(heap, &outcome)));
+pub(crate) fn measure<B>(run: &Run, heap: &Heap<B>, outcome: Result<Outcome, Failure>) -> (RunRecord, Journal) {
+    let journal = Journal { events: heap.take_events(), usage: heap.usage(), end_ms: heap.now_ms() };
+    let mut record = conclude(run, outcome.map(|outcome| with_instruments(heap, &outcome, journal.events.clone())));
     record.options = heap.config().options.values();
     record.threads = heap.placement();
     let cpus = record.cpus.min(record.cpu_quota.unwrap_or(usize::MAX));
     record.oversubscribed = run.config.mutators.max(heap.workers()) > cpus;
-    record
+    (record, journal)
 }
 
-fn with_instruments<B>(heap: &Heap<B>, outcome: &Outcome) -> Measurements {
-    let (instruments, events) = (heap.config().instruments, heap.take_events());
+fn with_instruments<B>(heap: &Heap<B>, outcome: &Outcome, events: Events) -> Measurements {
+    let instruments = heap.config().instruments;
     let unavailable = || counters::unavailable_counters().into_iter().map(String::from).collect();
     Measurements {
         footprint: Some(heap.footprint()),

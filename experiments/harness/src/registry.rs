@@ -8,7 +8,7 @@ use crate::measure::measure;
 use crate::record::RunRecord;
 use crate::selection::{Switches, switches};
 use crate::torture::{Program, Tally};
-use crate::{PolicySpec, Run};
+use crate::{Journal, PolicySpec, Run};
 use gclab_engine::barrier::Barrier;
 use gclab_engine::collector::Policy;
 use gclab_engine::options::{Declaration, Options};
@@ -30,7 +30,7 @@ pub struct RegisteredPolicy {
     pub spec: PolicySpec,
     options: Options,
     pub(crate) check: fn(&HeapConfig) -> Result<Options, ConfigError>,
-    pub(crate) execute: fn(&Run) -> Result<RunRecord, ConfigError>,
+    pub(crate) execute: fn(&Run) -> Result<(RunRecord, Journal), ConfigError>,
     pub(crate) hard_case: fn(HardCase, HeapConfig) -> Result<(), String>,
     pub(crate) torture: fn(Program, HeapConfig) -> Result<Tally, String>,
 }
@@ -74,7 +74,7 @@ impl RegisteredPolicy {
     }
 }
 
-fn perform<Ws: Workloads, B: Barrier>(run: &Run, heap: &Heap<B>) -> RunRecord {
+fn perform<Ws: Workloads, B: Barrier>(run: &Run, heap: &Heap<B>) -> (RunRecord, Journal) {
     measure(run, heap, Ws::drive(run.workload.name, heap, &run.params))
 }
 

@@ -4,6 +4,7 @@
 
 use crate::record::{RunRecord, Status};
 use crate::{Cpus, RegisteredPolicy, Registry};
+use gclab_engine::events::{Events, Usage};
 use gclab_engine::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options, format_size};
 use gclab_engine::{ConfigError, HeapConfig, Instruments, os};
 use gclab_workloads::{Description, Params};
@@ -65,6 +66,16 @@ pub struct Run<'r> {
     pub config: HeapConfig,
 }
 
+/// The whole life of a run's heap, warm-up and failure included.
+pub struct Journal {
+    /// Its pauses and collections.
+    pub events: Events,
+    /// Its spaces at the end.
+    pub usage: Vec<Usage>,
+    /// When that was, on the clock of the events.
+    pub end_ms: f64,
+}
+
 impl Registry {
     /// Checks a request and fills in its defaults. This is cheap: it touches no heap and starts no thread.
     pub fn resolve(&self, request: &RunRequest) -> Result<Run<'_>, ConfigError> {
@@ -92,6 +103,11 @@ impl Run<'_> {
     /// Makes the heap and runs the workload, in this process. A run that fails is a record too; the error is for a
     /// heap that the machine cannot provide.
     pub fn execute(&self) -> Result<RunRecord, ConfigError> {
+        self.execute_with_journal().map(|(record, _)| record)
+    }
+
+    /// Like [`Self::execute`], and also returns all that the heap recorded.
+    pub fn execute_with_journal(&self) -> Result<(RunRecord, Journal), ConfigError> {
         (self.policy.execute)(self)
     }
 

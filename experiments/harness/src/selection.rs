@@ -63,12 +63,17 @@ impl PolicySpec {
         spell(&self.required)
     }
 
+    /// Whether the selection switch `name`, such as `UseParNewGC`, is on for it.
+    pub fn has_switch(&self, name: &str) -> bool {
+        self.positions().any(|position| position == (name, true))
+    }
+
     pub(crate) fn positions(&self) -> impl Iterator<Item = (&'static str, bool)> {
         self.required.iter().chain(&self.implied).map(|(&name, &is_on)| (name, is_on))
     }
 
     fn agrees_with(&self, given: &Switches) -> bool {
-        given.iter().all(|(&name, &is_on)| self.positions().any(|position| position == (name, true)) == is_on)
+        given.iter().all(|(&name, &is_on)| self.has_switch(name) == is_on)
     }
 
     fn is_selected_by(&self, given: &Switches) -> bool {

@@ -52,7 +52,7 @@ impl<S: Specimen> Inert<S> {
     fn compact(&self, pause: &Pause, cause: Cause) {
         pause.collection("full", Kind::Full, cause, || {
             pause.phase("discard", |phase| self.specimen.discard(phase));
-            let old = (self.old.span(), self.old.used());
+            let old = (self.old.span(), self.old.span().len(), self.old.used());
             self.old.set_top(self.young.compact(pause, &self.compactor, old, &mut NoDeadSpace, None));
         });
     }
@@ -71,11 +71,12 @@ unsafe impl<S: Specimen> Policy for Inert<S> {
     }
 
     fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
+        setup.require_fixed_size()?;
         let survivor_parts = setup.options().get(&SURVIVOR_RATIO) as usize + 2;
         let layout = Layout::new(setup, survivor_parts)?;
         let (young, marker) = (Young::new(setup, &layout)?, Marker::new(setup)?);
         let (compactor, specimen) = (Compactor::new(setup, marker)?, S::new(setup, &layout)?);
-        Ok(Self { young, old: BumpSpace::new(layout.old), compactor, specimen })
+        Ok(Self { young, old: BumpSpace::new(layout.old.span), compactor, specimen })
     }
 
     fn barrier(&self) -> S::Barrier {

@@ -39,7 +39,7 @@ impl Specimen for Cards {
     }
 
     fn new(setup: &mut Setup, layout: &Layout) -> Result<Self, ConfigError> {
-        let watch = CardWatch::new(CardTable::new(setup)?, layout.old.end);
+        let watch = CardWatch::new(CardTable::new(setup)?, layout.old.span.end);
         watch.set_marking(setup.options().get(&MARKING));
         Ok(Self(watch))
     }
@@ -67,8 +67,8 @@ impl Specimen for Regions {
 
     fn new(setup: &mut Setup, layout: &Layout) -> Result<Self, ConfigError> {
         let (map, marker) = (RegionMap::new(setup)?, Marker::new(setup)?);
-        map.add(layout.old.clone(), Traits::TENURED.and(Traits::SNAPSHOT));
-        map.add(layout.old.end..layout.reserved.extent.end, Traits::TRACKED);
+        map.add(layout.old.span.clone(), Traits::TENURED.and(Traits::SNAPSHOT));
+        map.add(layout.old.span.end..layout.reserved.extent.end, Traits::TRACKED);
         let snapshot = Snapshot::new(&marker, SATB_BUFFER_ENTRIES);
         snapshot.set_active(setup.options().get(&MARKING));
         Ok(Self { map, cards: DualCards::new(setup)?, snapshot, marker })

@@ -123,7 +123,10 @@ impl<R: DeadSpaceRule> StopTheWorld for Parallel<R> {
             };
             let plan = sizes.after_full(&self.sample(pause, start_ms));
             pause.decide("size_policy", &plan);
-            heap.resize_old(pause, self.free_ratios.bound(used, used + plan.old_free_words() + guarantee.padded_words()));
+            heap.resize_old(
+                pause,
+                self.free_ratios.bound(used, used + plan.old_free_words() + guarantee.padded_words()),
+            );
             heap.young.resize(pause, plan.eden_words(), plan.survivor_words());
             !plan.is_over_overhead_limit
         })
@@ -144,7 +147,8 @@ unsafe impl<R: DeadSpaceRule> Policy for Parallel<R> {
         let heap = Generations::new(setup, survivor_parts)?;
         let options = &*setup.options();
         let (threshold, sizes) = options::sizing(options, &heap, least_parts)?;
-        let history = History { threshold, guarantee: PromotionGuarantee::new(10), dense_prefix: R::new(options), sizes };
+        let history =
+            History { threshold, guarantee: PromotionGuarantee::new(10), dense_prefix: R::new(options), sizes };
         Ok(Self {
             heap,
             free_ratios: FreeRatios::new(options)?,

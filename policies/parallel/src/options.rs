@@ -78,7 +78,11 @@ pub(crate) fn survivor_parts(options: &mut Options) -> (usize, usize) {
 }
 
 /// The first tenuring threshold, and the size policy if it is on.
-pub(crate) fn sizing(options: &Options, heap: &Generations, least_parts: usize) -> Result<(usize, Option<SizePolicy>), ConfigError> {
+pub(crate) fn sizing(
+    options: &Options,
+    heap: &Generations,
+    least_parts: usize,
+) -> Result<(usize, Option<SizePolicy>), ConfigError> {
     let (max, initial) = (Tenuring::new(options)?.max, options.get(&INITIAL_THRESHOLD) as usize);
     if !options.get(&ADAPTIVE) {
         // Turning the overhead limit off states what holds.

@@ -204,7 +204,8 @@ impl SizePolicy {
         let changes = [YOUNG, OLD].map(|generation| self.change(goal, generation));
         generations.iter().for_each(|&generation| self.sizes[generation] *= 1.0 + changes[generation]);
 
-        let survivor = if self.is_ready() { self.wanted_survivor().min(self.goals.most_survivor) } else { sample.survivor };
+        let survivor =
+            if self.is_ready() { self.wanted_survivor().min(self.goals.most_survivor) } else { sample.survivor };
         let survivor = (survivor / CHUNK_WORDS).max(1) * CHUNK_WORDS;
         let eden_in = |young: &usize| young.saturating_sub(2 * survivor).max(CHUNK_WORDS) as f64;
         self.sizes[YOUNG] = self.sizes[YOUNG].clamp(eden_in(self.goals.young.start()), eden_in(self.goals.young.end()));
@@ -233,7 +234,8 @@ impl SizePolicy {
         match goal {
             Goal::Pause if own.padded_pause_ms() > other.padded_pause_ms() && own.shrinking_helps() => -decrement,
             Goal::Throughput => {
-                let supplement = SUPPLEMENT * 0.5_f64.powf((own.collections() / SUPPLEMENT_HALF_LIVES[generation]).into());
+                let supplement =
+                    SUPPLEMENT * 0.5_f64.powf((own.collections() / SUPPLEMENT_HALF_LIVES[generation]).into());
                 (increment + supplement) * own.cost() / (own.cost() + other.cost())
             }
             Goal::Footprint if self.is_ready() => -decrement * self.sizes[generation] / self.sizes.iter().sum::<f64>(),
