@@ -152,7 +152,7 @@ impl<'a> Background<'a> {
     pub(crate) fn visit<R>(core: &Core, workers: usize, body: impl FnOnce(&Background) -> R) -> R {
         let gang = Gang::new(workers, &core.placement, (Role::Background, 1..workers), |_| ()).expect("models start");
         let (alarm, ticket, since) = (&Alarm::default(), core.safepoint.enter().into(), Instant::now().into());
-        let gc = Background { core, gang, alarm, ticket, since, interruptions: 0.into() };
+        let gc = Background { core, gang, name: "model", alarm, ticket, since, interruptions: 0.into() };
         let result = body(&gc);
         core.safepoint.leave(gc.ticket.get());
         result
