@@ -46,6 +46,9 @@ pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
             PolicySpec::new("ps-serial", "Parallel scavenge with Serial Old")
                 .selected_by(&["-XX:+UseParallelGC", "-XX:-UseParallelOldGC"]),
         )
+        .policy::<Cms>(
+            PolicySpec::new("defnew-cms", "DefNew with CMS").selected_by(&["-XX:+UseConcMarkSweepGC", "-XX:-UseParNewGC"]),
+        )
         .forbid(&["-XX:+UseParallelGC", "-XX:+UseConcMarkSweepGC"], "HotSpot's Parallel Scavenge cannot promote into CMS's free lists; CMS's parallel young collector is ParNew")
         .forbid(&["-XX:+UseParallelOldGC", "-XX:+UseConcMarkSweepGC"], "both collect the old generation")
         .forbid(&["-XX:+UseParallelGC", "-XX:+UseParNewGC"], "both collect the young generation")

@@ -69,12 +69,7 @@ fn pause(family: &Family, [young, old]: [Generation; 2], stop: &Stop) -> String 
             collection.incidents.iter().fold(generation.short.to_owned(), |name, incident| name + remark_on(*incident));
         text += &nested(&name, collection.start_ms, collection.ms, sizes(collection, spaces));
     }
-    let duty = stop.held.iter().rev().find_map(|collection| collection.decisions.get("window")?.get("duty_cycle"));
-    format!(
-        "{text} {}{}",
-        change(stop.change(Spaces::All)),
-        duty.map(|duty| format!(" icms_dc={duty} ")).unwrap_or_default()
-    )
+    format!("{text} {}", change(stop.change(Spaces::All)))
 }
 
 fn remark_on(incident: Incident) -> &'static str {

@@ -178,7 +178,9 @@ impl Collector {
 
     pub(crate) fn sweep(&self, phase: &Phase, now_ms: f64) -> Result<(), Interrupted> {
         self.old.space.sweep(phase, self.settings.coalescing, now_ms)?;
-        self.state.lock().stage = Stage::Resetting;
+        let mut state = self.state.lock();
+        self.old.grow(state.free_ratios.bound(self.old.used_words(), self.old.capacity()));
+        state.stage = Stage::Resetting;
         Ok(())
     }
 

@@ -28,16 +28,16 @@ impl Collector {
                     Incident::ConcurrentModeFailure
                 });
             }
-            if compacts { self.compact(pause, stage) } else { self.finish_in_pause(pause, stage) }
+            if compacts { self.compact(pause, cause, stage) } else { self.finish_in_pause(pause, stage) }
         });
         if !compacts && is_young_stuck {
             self.scavenge(pause, cause);
         }
     }
 
-    /// Discards the cycle's work, and runs Serial Old.
-    fn compact(&self, pause: &Pause, stage: Stage) {
-        let space = &self.old.space;
+    /// Discards the cycle's work, runs Serial Old, and resizes both generations.
+    fn compact(&self, pause: &Pause, cause: Cause, stage: Stage) {
+        let (space, capacity) = (&self.old.space, self.old.capacity());
         pause.parallel_if(self.settings.parallel_compaction, || {
             if stage != Stage::Idle {
                 pause.phase("abandon cycle", |phase| {
@@ -45,12 +45,14 @@ impl Collector {
                     self.old.mod_union.clear(space.span());
                 });
             }
-            let old = (space.span(), space.span().len(), space.occupied());
+            let old = (space.span(), capacity, space.occupied());
             space.reset(self.young.compact(pause, &self.compactor, old, &mut NoDeadSpace, None));
         });
         self.young.watch.set_marking(false);
         let state = &mut *self.state.lock();
         state.stage = Stage::Idle;
+        self.old.resize(pause, capacity, state.free_ratios.approach(self.old.used_words(), capacity));
+        self.young.follow_old(pause, cause, self.old.capacity());
         self.plan_interval(pause, state);
     }
 

@@ -24,13 +24,14 @@ use gclab_engine::options::Declaration;
 use gclab_engine::sync::{AtomicUsize, Mutex, Ordering::Relaxed};
 use gclab_engine::trace::{Compactor, Marker};
 use gclab_engine::verify::{Census, Flaw};
-use gclab_generations::{Layout, SURVIVOR_RATIO, Tenuring, Young};
+use gclab_generations::{FreeRatios, Layout, SURVIVOR_RATIO, Tenuring, Young};
 use incremental::Window;
 use old::{Old, Promotion};
 use options::Settings;
 use trigger::{Reason, Statistics};
 
-/// ParNew with CMS. `INCREMENTAL` is only the default of `CMSIncrementalMode`.
+/// CMS below ParNew, or with `-XX:-UseParNewGC` below DefNew.
+/// `INCREMENTAL` is only the default of `CMSIncrementalMode`.
 pub struct ConcurrentMarkSweep<const INCREMENTAL: bool> {
     cms: Collector,
 }
@@ -61,6 +62,7 @@ struct State {
     due: Option<Reason>,
     threshold: usize,
     statistics: Statistics,
+    free_ratios: FreeRatios,
     scavenges: u64,
     /// Foreground collections since a concurrent sweep last finished.
     foregrounds: u64,
@@ -81,7 +83,9 @@ impl Collector {
         let state = &mut *self.state.lock();
         let is_marking = state.stage == Stage::Marking;
         let keeps_cards = is_marking && !pause.is_sabotaged("mod-union table");
-        let done = self.young.scavenge(pause, &Promotion { old: &self.old, is_marking, keeps_cards }, state.threshold);
+        let old = Promotion { old: &self.old, is_marking, keeps_cards };
+        let done =
+            pause.parallel_if(self.settings.parallel_scavenge, || self.young.scavenge(pause, &old, state.threshold));
         state.scavenges += 1;
         state.statistics.observe_scavenge(pause.start_ms(), done.promoted_words, self.old.take_direct_words());
         if !done.failed {
@@ -103,7 +107,8 @@ impl Collector {
         } else if state.stage == Stage::Idle {
             let verdict = self.settings.trigger.judge(&state.statistics, &outlook);
             pause.decide("trigger", &verdict);
-            state.due = state.due.or(verdict.reason);
+            let has_grown = self.old.take_growth() && !self.settings.trigger.is_occupancy_only;
+            state.due = state.due.or(verdict.reason).or(has_grown.then_some(Reason::Growth));
         }
         if state.due.is_some() || self.wake_at.load(Relaxed) != usize::MAX {
             self.alarm.ring();
@@ -111,9 +116,14 @@ impl Collector {
     }
 
     fn outlook(&self, statistics: &Statistics) -> trigger::Outlook {
-        let (capacity, free) = (self.old.space.span().len(), self.old.space.free_words());
+        let (capacity, used) = (self.old.capacity(), self.old.used_words());
         let young_capacity = self.young.eden.span().len() + self.young.to_space().span().len();
-        trigger::Outlook::new(statistics, capacity, free, young_capacity, self.settings.safety_share)
+        let free = capacity.saturating_sub(used);
+        trigger::Outlook {
+            // A scavenge may grow the generation, so the guarantee counts that room too.
+            is_guarantee_failing: !statistics.promoted.judge(young_capacity, self.old.space.free_words()).is_safe,
+            ..trigger::Outlook::new(statistics, capacity, free, young_capacity, self.settings.safety_share)
+        }
     }
 
     fn allocate(&self, request: Request) -> Option<Grant> {
@@ -149,23 +159,34 @@ unsafe impl<const INCREMENTAL: bool> Policy for ConcurrentMarkSweep<INCREMENTAL>
     }
 
     fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
-        setup.require_fixed_size()?;
         let survivor_parts = setup.options().get(&SURVIVOR_RATIO) as usize + 2;
         let (layout, settings) = (Layout::new(setup, survivor_parts)?, Settings::new(setup)?);
         let (young, tenuring) = (Young::new(setup, &layout)?, Tenuring::new(setup.options())?);
         let marker = Marker::new(setup)?.with_stack_limit(setup, settings.mark_stack_tasks)?;
         let (stage, threshold, statistics) = (Stage::Idle, tenuring.max, Statistics::default());
+        let free_ratios = FreeRatios::new(setup.options())?;
         let cms = Collector {
             old: Old::new(setup, &layout, young.watch.cards, marker.marks())?,
             compactor: Compactor::new(setup, marker)?,
             alarm: setup.background_task("cms", settings.concurrent_workers),
             wake_at: AtomicUsize::new(usize::MAX),
             window: Window::new(setup, young.eden.span())?,
-            state: Mutex::new(State { stage, due: None, threshold, statistics, scavenges: 0, foregrounds: 0 }),
+            state: Mutex::new(State {
+                stage,
+                due: None,
+                threshold,
+                statistics,
+                free_ratios,
+                scavenges: 0,
+                foregrounds: 0,
+            }),
             young,
             settings,
             tenuring,
         };
+        if !cms.settings.yields {
+            cms.alarm.never_yield();
+        }
         Ok(Self { cms })
     }
 
@@ -208,7 +229,7 @@ unsafe impl<const INCREMENTAL: bool> Policy for ConcurrentMarkSweep<INCREMENTAL>
     }
 
     fn usage(&self) -> Vec<Usage> {
-        self.cms.young.usage(self.cms.old.space.usage("old"))
+        self.cms.young.usage(Usage::of_words("old", self.cms.old.used_words(), self.cms.old.capacity()))
     }
 
     fn audit(&self, census: &Census) -> Result<(), Flaw> {

@@ -4,15 +4,18 @@
 
 use gclab_engine::ConfigError;
 use gclab_engine::barrier::{Card, CardTable, ModUnionTable};
-use gclab_engine::collector::Setup;
+use gclab_engine::collector::{Pause, Setup};
 use gclab_engine::memory::{Bitmap, Span};
 use gclab_engine::space::{ChunkCache, FreeListSpace};
 use gclab_engine::sync::{AtomicUsize, Ordering::Relaxed};
-use gclab_generations::{Layout, OldGeneration};
+use gclab_generations::{Extent, Layout, OldGeneration, Resize};
 
 pub(crate) struct Old {
     pub space: FreeListSpace,
     pub mod_union: ModUnionTable,
+    extent: Extent,
+    /// The free lists cover the greatest size. This is the present one, unless objects have since been put above it.
+    capacity: AtomicUsize,
     /// Allocated by mutators since the last scavenge.
     direct_words: AtomicUsize,
 }
@@ -20,7 +23,41 @@ pub(crate) struct Old {
 impl Old {
     pub fn new(setup: &mut Setup, layout: &Layout, cards: CardTable, marks: Bitmap) -> Result<Self, ConfigError> {
         let space = FreeListSpace::new(&layout.reserved, layout.old.span.clone(), marks);
-        Ok(Self { space, mod_union: ModUnionTable::new(setup, cards)?, direct_words: AtomicUsize::new(0) })
+        let (extent, capacity) = (layout.old.clone(), AtomicUsize::new(layout.old.least));
+        Ok(Self {
+            space,
+            mod_union: ModUnionTable::new(setup, cards)?,
+            extent,
+            capacity,
+            direct_words: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.extent.fit(self.capacity.load(Relaxed).max(self.space.occupied().len()))
+    }
+
+    /// Whether allocation has grown the generation since the last call or resize.
+    pub fn take_growth(&self) -> bool {
+        self.capacity.swap(self.capacity(), Relaxed) < self.capacity()
+    }
+
+    /// Grows to `resize`. Without moving objects it cannot shrink.
+    pub fn grow(&self, resize: Resize) {
+        self.capacity.store(self.capacity().max(self.extent.fit(resize.words())), Relaxed);
+    }
+
+    /// After a compaction, and from a capacity of `before`: grows or shrinks to `resize`.
+    pub fn resize(&self, pause: &Pause, before: usize, resize: Resize) {
+        if self.extent.least < self.extent.span.len() {
+            pause.decide("old_size", &resize);
+            self.capacity.store(self.extent.fit(resize.words()), Relaxed);
+            // The word after the last object is the header of the free chunk.
+            let kept = self.extent.first(self.capacity().max(self.space.occupied().len() + 1));
+            if kept.len() < before {
+                pause.phase("shrink old", |phase| phase.release(kept.end..kept.start + before));
+            }
+        }
     }
 
     pub fn allocate(&self, words: usize) -> Option<Span> {

@@ -6,16 +6,21 @@ use gclab_engine::ConfigError;
 use gclab_engine::collector::Setup;
 use gclab_engine::memory::{MAX_HEAP_BYTES, WORD_BYTES};
 use gclab_engine::options::{
-    CONC_GC_THREADS, Declaration, EXPLICIT_GC_INVOKES_CONCURRENT, Flag, MARK_STACK_SIZE, PARALLEL_GC_THREADS, Unset,
+    CONC_GC_THREADS, Declaration, EXPLICIT_GC_INVOKES_CONCURRENT, Flag, MARK_STACK_OPTIONS, PARALLEL_GC_THREADS, Unset,
+    mark_stack_limit,
 };
 use gclab_engine::space::Coalescing;
-use gclab_generations::{CopyBuffers, MAX_TENURING_THRESHOLD, PRETENURE_SIZE_THRESHOLD, Tenuring, Young};
+use gclab_generations::{
+    CopyBuffers, FreeRatios, MAX_TENURING_THRESHOLD, MIN_HEAP_FREE_RATIO, PRETENURE_SIZE_THRESHOLD, Tenuring, Young,
+};
 use std::time::Duration;
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub(crate) const INCREMENTAL_MODE: Flag<bool> =
     Flag::switch("CMSIncrementalMode", false, "Ration concurrent work between scavenges");
+const PARALLEL_SCAVENGE: Flag<bool> = Flag::switch("UseParNewGC", true, "Use all workers in a scavenge");
+const YIELD: Flag<bool> = Flag::switch("CMSYield", true, "Let pauses interrupt a concurrent phase");
 const INITIATING_FRACTION: Flag<Option<u64>> = Flag::derived(
     "CMSInitiatingOccupancyFraction",
     0..=100,
@@ -23,7 +28,7 @@ const INITIATING_FRACTION: Flag<Option<u64>> = Flag::derived(
     "Percent of the old generation above which a cycle starts",
 );
 const TRIGGER_RATIO: Flag<u64> =
-    Flag::number("CMSTriggerRatio", 0..=100, 80, "Percent of the old generation's last 40% to fill before a cycle");
+    Flag::number("CMSTriggerRatio", 0..=100, 80, "Percent of MinHeapFreeRatio to fill before a cycle");
 const OCCUPANCY_ONLY: Flag<bool> =
     Flag::switch("UseCMSInitiatingOccupancyOnly", false, "Do not start cycles by statistics");
 const BOOTSTRAP_OCCUPANCY: Flag<u64> =
@@ -79,6 +84,8 @@ pub(crate) struct Settings {
     pub safety_share: f64,
     pub concurrent_workers: usize,
     pub mark_stack_tasks: usize,
+    pub parallel_scavenge: bool,
+    pub yields: bool,
     pub precleans: bool,
     pub abortable_preclean_ms: f64,
     pub remark_eden_words: usize,
@@ -100,7 +107,8 @@ impl Settings {
             PRETENURE_SIZE_THRESHOLD.0,
             PARALLEL_GC_THREADS.0,
             CONC_GC_THREADS.0,
-            MARK_STACK_SIZE.0,
+            PARALLEL_SCAVENGE.0,
+            YIELD.0,
             EXPLICIT_GC_INVOKES_CONCURRENT.0,
             INITIATING_FRACTION.0,
             TRIGGER_RATIO.0,
@@ -121,7 +129,16 @@ impl Settings {
             PARALLEL_COMPACTION.0,
             Declaration { default: Unset::Switch(is_incremental), ..INCREMENTAL_MODE.0 },
         ];
-        [&Young::options()[..], &Tenuring::options(), &CopyBuffers::options(), &own, &Window::options()].concat()
+        [
+            &Young::options()[..],
+            &Tenuring::options(),
+            &CopyBuffers::options(),
+            &FreeRatios::options(),
+            &MARK_STACK_OPTIONS,
+            &own,
+            &Window::options(),
+        ]
+        .concat()
     }
 
     pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
@@ -131,7 +148,8 @@ impl Settings {
             let tests = [INITIATING_FRACTION.0, TRIGGER_RATIO.0, OCCUPANCY_ONLY.0, BOOTSTRAP_OCCUPANCY.0];
             options.refuse_given(&tests, "with CMSIncrementalMode, where each window starts a cycle")?;
         }
-        let initiating = options.resolve(&INITIATING_FRACTION, 60 + options.get(&TRIGGER_RATIO) * 40 / 100);
+        let free = options.get(&MIN_HEAP_FREE_RATIO);
+        let initiating = options.resolve(&INITIATING_FRACTION, 100 - free + options.get(&TRIGGER_RATIO) * free / 100);
         let share = |percent: u64| percent as f64 / 100.0;
         Ok(Self {
             trigger: Trigger {
@@ -142,7 +160,9 @@ impl Settings {
             wait: Duration::from_millis(options.get(&WAIT_DURATION)),
             safety_share: share(options.get(&SAFETY_FACTOR)),
             concurrent_workers: options.resolve(&CONC_GC_THREADS, workers.div_ceil(4)) as usize,
-            mark_stack_tasks: options.get(&MARK_STACK_SIZE) as usize,
+            mark_stack_tasks: mark_stack_limit(options)?,
+            parallel_scavenge: options.get(&PARALLEL_SCAVENGE),
+            yields: options.get(&YIELD),
             precleans: options.get(&PRECLEANING),
             abortable_preclean_ms: options.get(&ABORTABLE_TIME) as f64,
             remark_eden_words: options.get(&REMARK_EDEN_SIZE) as usize / WORD_BYTES,

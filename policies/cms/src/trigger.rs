@@ -22,6 +22,8 @@ pub enum Reason {
     Statistics,
     /// The next scavenge would fail the promotion guarantee.
     PromotionGuarantee,
+    /// The old generation had to grow to take an object.
+    Growth,
     /// Incremental mode's window opened.
     Window,
 }

@@ -8,6 +8,7 @@
 use crate::sizes::divide;
 use crate::{Extent, Young};
 use gclab_engine::collector::Pause;
+use gclab_engine::events::Cause;
 use gclab_engine::memory::Span;
 use gclab_engine::trace::CHUNK_WORDS;
 
@@ -34,15 +35,12 @@ impl Young {
         }
     }
 
-    /// Takes the size that `NewRatio` gives beside an old generation of `old_words`, within the limits.
-    pub fn follow_old(&self, pause: &Pause, old_words: usize) {
+    /// Takes the size that `NewRatio` gives beside an old generation of `old_words`, within the limits. After a full
+    /// collection whose `cause` is the last resort, it takes the greatest size.
+    pub fn follow_old(&self, pause: &Pause, cause: Cause, old_words: usize) {
+        let old_words = if cause == Cause::LastResort { usize::MAX } else { old_words };
         let (eden, survivor) = divide(self.extent.fit(old_words / self.new_ratio), self.survivor_parts);
         self.resize(pause, eden, survivor);
-    }
-
-    /// Takes the greatest size.
-    pub fn grow_fully(&self, pause: &Pause) {
-        self.follow_old(pause, usize::MAX);
     }
 }
 

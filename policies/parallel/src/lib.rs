@@ -112,11 +112,11 @@ impl<R: DeadSpaceRule> StopTheWorld for Parallel<R> {
         pause.collection("full", Kind::Full, cause, || {
             let start_ms = pause.now_ms();
             heap.compact(pause, dense_prefix, must_free_all);
+            let (used, capacity) = (heap.old.used().len(), heap.old.span().len());
             if cause == Cause::LastResort {
-                heap.young.grow_fully(pause);
+                heap.young.follow_old(pause, cause, capacity);
                 return true;
             }
-            let (used, capacity) = (heap.old.used().len(), heap.old.span().len());
             let Some(sizes) = sizes.as_mut().filter(|_| cause != Cause::Explicit) else {
                 heap.resize_old(pause, self.free_ratios.bound(used, capacity));
                 return true;

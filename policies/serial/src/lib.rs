@@ -61,10 +61,7 @@ impl<const PARALLEL_YOUNG: bool> StopTheWorld for WithSerialOld<PARALLEL_YOUNG> 
             heap.compact(pause, &mut history.dead_space, (cause == Cause::LastResort).then_some("last resort"));
             history.guarantee.observe(heap.old.used().end.saturating_sub(old_top));
             heap.resize_old(pause, history.free_ratios.approach(heap.old.used().len(), heap.old.span().len()));
-            match cause {
-                Cause::LastResort => heap.young.grow_fully(pause),
-                _ => heap.young.follow_old(pause, heap.old.span().len()),
-            }
+            heap.young.follow_old(pause, cause, heap.old.span().len());
         });
         true
     }

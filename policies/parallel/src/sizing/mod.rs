@@ -171,7 +171,7 @@ impl SizePolicy {
         let cost = self.histories.iter().map(History::cost).sum::<f64>().min(1.0);
         let most_eden = self.goals.young.end().saturating_sub(2 * sample.survivor);
         let is_futile = self.goals.overhead_limit.is_some_and(|(most_cost, least_free)| {
-            let is_full = |live: f64, most: usize| live > (1.0 - least_free) * most as f64;
+            let is_full = |live: f64, most: usize| live >= (1.0 - least_free) * most as f64;
             cost > most_cost
                 && is_full(self.old_live.mean(), self.goals.most_old)
                 && is_full(sample.eden_used as f64, most_eden)
