@@ -3,7 +3,8 @@
 //! Invariants:
 //! 1. An object lies within one region, unless it is humongous: then it has a run of regions to itself.
 //! 2. A free region has no traits and no slots in the slot map.
-//! 3. Tenured regions are taken from the bottom and young ones from the top, which keeps free runs long.
+//! 3. A spare region lies outside the present capacity, and has no memory. One is taken only when no free one will do.
+//! 4. Tenured regions are taken from the bottom and young ones from the top, which keeps free runs long.
 
 use super::{RegionMap, Traits};
 use crate::ConfigError;
@@ -66,8 +67,15 @@ struct Ledger {
     /// By start.
     in_use: BTreeMap<usize, Region>,
     free: BTreeSet<usize>,
+    spare: BTreeSet<usize>,
     /// For eden, survivor and old: how many more regions each may take.
     quotas: [usize; 3],
+}
+
+impl Ledger {
+    fn claim(&mut self, span: Span, region_words: usize) {
+        span.step_by(region_words).for_each(|start| _ = self.free.remove(&start) || self.spare.remove(&start));
+    }
 }
 
 /// The regions of a heap. Any thread may allocate at any time; everything else belongs in a pause.
@@ -81,12 +89,15 @@ pub struct RegionSpace {
 }
 
 impl RegionSpace {
-    /// Divides the reservation, which is aligned to `region_words`, into free regions. Only old ones may be taken
-    /// until the others are given a [quota](Self::set_quota).
+    /// Divides the reservation, which is aligned to `region_words`, into regions, of which `InitialHeapSize` are free
+    /// and the rest spare. Only old ones may be taken until the others are given a [quota](Self::set_quota).
     pub fn new(setup: &mut Setup, region_words: usize) -> Result<Self, ConfigError> {
-        let free: BTreeSet<usize> = setup.reserved().extent.step_by(region_words).collect();
-        let (map, count) = (RegionMap::new(setup)?, free.len());
-        let ledger = Mutex::new(Ledger { in_use: BTreeMap::new(), free, quotas: [0, 0, usize::MAX] });
+        let heap = setup.reserved().extent;
+        let initial = heap.start..heap.end.min(heap.start + setup.initial_words().next_multiple_of(region_words));
+        setup.commit_only(vec![initial.clone()]);
+        let [free, spare] = [initial.clone(), initial.end..heap.end].map(|span| span.step_by(region_words).collect());
+        let (map, count) = (RegionMap::new(setup)?, heap.len() / region_words);
+        let ledger = Mutex::new(Ledger { in_use: BTreeMap::new(), free, spare, quotas: [0, 0, usize::MAX] });
         Ok(Self { map, region_words, count, tops: Default::default(), ledger })
     }
 
@@ -100,7 +111,26 @@ impl RegionSpace {
         self.region_words
     }
 
-    /// How many regions there are.
+    /// How many regions are free or in use.
+    pub fn capacity(&self) -> usize {
+        self.count - self.ledger.lock().spare.len()
+    }
+
+    /// Makes that `capacity`, as far as the reservation and the regions in use allow. The highest go first.
+    pub fn set_capacity(&self, phase: &Phase, capacity: usize) {
+        let (ledger, spares) = (&mut *self.ledger.lock(), self.count.saturating_sub(capacity));
+        while ledger.spare.len() > spares {
+            ledger.free.extend(ledger.spare.pop_first());
+        }
+        while ledger.spare.len() < spares
+            && let Some(start) = ledger.free.pop_last()
+        {
+            phase.release(start..start + self.region_words);
+            ledger.spare.insert(start);
+        }
+    }
+
+    /// How many regions there are, spare ones included.
     pub fn count(&self) -> usize {
         self.count
     }
@@ -136,7 +166,8 @@ impl RegionSpace {
 
     fn open(&self, ledger: &mut Ledger, kind: RegionKind, words: usize) -> Option<Span> {
         let quota = ledger.quotas[kind as usize].checked_sub(1)?;
-        let start = if kind.is_young() { ledger.free.pop_last() } else { ledger.free.pop_first() }?;
+        let free = if kind.is_young() { ledger.free.pop_last() } else { ledger.free.pop_first() };
+        let start = free.or_else(|| ledger.spare.pop_first())?;
         ledger.quotas[kind as usize] = quota;
         let (span, top) = (start..start + self.region_words, start + words.min(self.region_words));
         self.enter(ledger, Region { kind, span, top });
@@ -175,15 +206,18 @@ impl RegionSpace {
         self.record_top(&mut self.ledger.lock(), self.tops[kind as usize].swap(0, Relaxed));
     }
 
-    /// Takes the lowest run of free regions that holds `words` words.
+    /// Takes the lowest run of free regions that holds `words` words, or else of free and spare ones.
     pub fn allocate_humongous(&self, words: usize) -> Option<Region> {
         let (ledger, length) = (&mut *self.ledger.lock(), words.next_multiple_of(self.region_words));
-        let mut run = 0..0;
-        ledger.free.iter().find(|&&start| {
-            run = if start == run.end { run.start } else { start }..start + self.region_words;
-            run.len() == length
-        })?;
-        run.clone().step_by(self.region_words).for_each(|start| _ = ledger.free.remove(&start));
+        let lowest_run = |starts: &mut dyn Iterator<Item = &usize>| {
+            let mut runs = starts.scan(0..0, |run, &start| {
+                *run = if start == run.end { run.start } else { start }..start + self.region_words;
+                Some(run.clone())
+            });
+            runs.find(|run| run.len() == length)
+        };
+        let run = lowest_run(&mut ledger.free.iter()).or_else(|| lowest_run(&mut ledger.free.union(&ledger.spare)))?;
+        ledger.claim(run.clone(), self.region_words);
         let region = Region { kind: RegionKind::Humongous, top: run.start + words, span: run };
         self.enter(ledger, region.clone());
         Some(region)
@@ -221,7 +255,7 @@ impl RegionSpace {
             ledger.free.extend(region.span.step_by(self.region_words));
         }
         for region in regions {
-            region.span.clone().step_by(self.region_words).for_each(|start| _ = ledger.free.remove(&start));
+            ledger.claim(region.span.clone(), self.region_words);
             self.enter(ledger, region);
         }
     }

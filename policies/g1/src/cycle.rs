@@ -187,6 +187,7 @@ impl G1 {
         });
         let dropped = state.planner.rank(&mut state.candidates);
         dropped.into_iter().for_each(|candidate| self.sets.untrack(candidate.region.span));
+        self.keep_free_ratios(pause, state);
         pause.decide("candidates", &state.candidates.len());
         self.count_tenured(state);
         state.threshold.observe_freeing(pause.now_ms(), state.tenured_words);

@@ -161,7 +161,7 @@ impl G1 {
         });
         let listed_ms = pause.now_ms();
         let (done, workers) = pause.phase("copy", |phase| {
-            let (buffer_words, regions) = (self.settings.buffer_words, &self.regions);
+            let (buffer_words, regions) = (self.buffers.words(), &self.regions);
             let round = Round { map, cards, threshold, describes_survivors, buffer_words, regions };
             (evacuate(phase, round, &listed, &std::mem::take(&mut outcome.into_optional)), phase.workers())
         });

@@ -61,6 +61,7 @@ impl G1 {
                 ends.zip(starts).for_each(|(end, start)| phase.poison(end..start));
                 self.regions.reset(after);
             });
+            self.keep_free_ratios(pause, state);
             self.count_tenured(state);
             state.threshold.observe_freeing(pause.now_ms(), state.tenured_words);
             state.planner.observe_other_pause(pause.start_ms(), pause.now_ms());

@@ -9,6 +9,7 @@
 //! A [cost model](prediction) learnt from past pauses drives the [sizing] of eden and of each collection set.
 
 mod audit;
+mod capacity;
 mod cycle;
 mod evacuation;
 mod full;
@@ -19,6 +20,7 @@ pub mod prediction;
 pub mod sizing;
 pub mod threshold;
 
+use capacity::Capacity;
 use gclab_engine::ConfigError;
 use gclab_engine::barrier::{DualCards, RegionBarrier, RememberedSets, Snapshot};
 use gclab_engine::collector::{Alarm, Background, Demand, Grant, Interrupted, Pause, Policy, Request, Setup};
@@ -29,7 +31,7 @@ use gclab_engine::space::{Region, RegionKind, RegionSpace};
 use gclab_engine::sync::{AtomicUsize, Mutex, Ordering::Relaxed};
 use gclab_engine::trace::{Compactor, Marker};
 use gclab_engine::verify::{Census, Flaw};
-use gclab_generations::Tenuring;
+use gclab_generations::{CopyBuffers, Tenuring};
 use options::Settings;
 use sizing::{Candidate, Planner};
 use threshold::MarkingThreshold;
@@ -46,6 +48,7 @@ pub struct G1 {
     compactor: Compactor,
     settings: Settings,
     tenuring: Tenuring,
+    buffers: CopyBuffers,
     marking_alarm: Alarm,
     refinement_alarm: Alarm,
     /// Eden's size until the next pause.
@@ -75,6 +78,7 @@ struct State {
     /// Whether the mark bitmap is in use or has yet to be cleared.
     has_marks: bool,
     planner: Planner,
+    capacity: Option<Capacity>,
     threshold: MarkingThreshold,
     tenuring_threshold: usize,
     /// Old regions worth evacuating, the best last.
@@ -146,16 +150,16 @@ unsafe impl Policy for G1 {
     }
 
     fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
-        setup.require_fixed_size()?;
         let region_words = options::region_words(setup)?;
         setup.reserve(region_words)?;
         let regions = RegionSpace::new(setup, region_words)?;
-        let (settings, tenuring) = (Settings::new(setup, &regions)?, Tenuring::new(setup.options())?);
+        let (settings, tenuring) = (Settings::new(setup)?, Tenuring::new(setup.options())?);
         let marker = Marker::new(setup)?.with_stack_limit(setup, settings.mark_stack_tasks)?;
         let state = State {
             stage: Stage::Young,
             has_marks: false,
             planner: options::planner(setup.options(), &regions)?,
+            capacity: Capacity::new(setup.options(), &regions)?,
             threshold: options::marking_threshold(setup.options(), &regions),
             tenuring_threshold: tenuring.max,
             candidates: Vec::new(),
@@ -164,6 +168,8 @@ unsafe impl Policy for G1 {
             tenured_words: 0,
         };
         let g1 = Self {
+            // A humongous object must never fit a buffer, or it would be copied.
+            buffers: CopyBuffers::new(setup, region_words / 2),
             cards: DualCards::new(setup)?,
             sets: RememberedSets::new(&regions),
             snapshot: Snapshot::new(&marker, settings.satb_buffer_entries),

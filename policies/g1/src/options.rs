@@ -1,5 +1,6 @@
 //! G1's options, with JDK 25's names, and the settings that they amount to.
 
+use crate::capacity::TIME_RATIO;
 use crate::prediction::{CautiousPredictor, HotSpotPredictor, Predictor};
 use crate::sizing::{Limits, Planner};
 use crate::threshold::MarkingThreshold;
@@ -7,12 +8,12 @@ use gclab_engine::ConfigError;
 use gclab_engine::collector::Setup;
 use gclab_engine::memory::WORD_BYTES;
 use gclab_engine::options::{
-    CONC_GC_THREADS, Declaration, EXPLICIT_GC_INVOKES_CONCURRENT, Flag, MARK_STACK_SIZE, Options, PARALLEL_GC_THREADS,
-    Unset, format_size,
+    CONC_GC_THREADS, Declaration, EXPLICIT_GC_INVOKES_CONCURRENT, Flag, MARK_STACK_OPTIONS, Options,
+    PARALLEL_GC_THREADS, Unset, format_size, mark_stack_limit, mutator_options,
 };
 use gclab_engine::space::{GRAIN_WORDS, RegionSpace};
 use gclab_generations::{
-    MARK_SWEEP_DEAD_RATIO, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, OLD_PLAB_SIZE, SURVIVOR_RATIO, Tenuring, YOUNG_PLAB_SIZE,
+    CopyBuffers, FreeRatios, MARK_SWEEP_DEAD_RATIO, MAX_NEW_SIZE, NEW_RATIO, NEW_SIZE, SURVIVOR_RATIO, Tenuring,
 };
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
@@ -76,7 +77,6 @@ pub(crate) struct Settings {
     pub concurrent_workers: usize,
     pub mark_stack_tasks: usize,
     pub satb_buffer_entries: usize,
-    pub buffer_words: [usize; 2],
     pub live_threshold_percent: usize,
     pub dead_percent: usize,
     pub refines: bool,
@@ -98,7 +98,7 @@ impl Settings {
             },
             PARALLEL_GC_THREADS.0,
             CONC_GC_THREADS.0,
-            MARK_STACK_SIZE.0,
+            TIME_RATIO.0,
             EXPLICIT_GC_INVOKES_CONCURRENT.0,
             REGION_SIZE.0,
             PAUSE_GOAL.0,
@@ -119,17 +119,22 @@ impl Settings {
             SATB_BUFFER.0,
             EAGER_RECLAIM.0,
         ];
-        [&own[..], &Tenuring::options(), &[YOUNG_PLAB_SIZE.0, OLD_PLAB_SIZE.0]].concat()
+        [
+            &own[..],
+            &Tenuring::options(),
+            &CopyBuffers::options(),
+            &FreeRatios::options(),
+            &MARK_STACK_OPTIONS,
+            &mutator_options(),
+        ]
+        .concat()
     }
 
-    pub fn new(setup: &mut Setup, regions: &RegionSpace) -> Result<Self, ConfigError> {
+    pub fn new(setup: &mut Setup) -> Result<Self, ConfigError> {
         let (workers, options) = (setup.workers() as u64, setup.options());
-        // A humongous object must never fit a buffer, or it would be copied.
-        let buffer_words = |flag| (options.get(&flag) as usize).min(regions.region_words() / 2);
         Ok(Self {
-            buffer_words: [YOUNG_PLAB_SIZE, OLD_PLAB_SIZE].map(buffer_words),
             concurrent_workers: options.resolve(&CONC_GC_THREADS, ((workers + 2) / 4).max(1)) as usize,
-            mark_stack_tasks: options.get(&MARK_STACK_SIZE) as usize,
+            mark_stack_tasks: mark_stack_limit(options)?,
             satb_buffer_entries: options.get(&SATB_BUFFER) as usize,
             live_threshold_percent: options.get(&LIVE_THRESHOLD) as usize,
             dead_percent: options.get(&MARK_SWEEP_DEAD_RATIO) as usize,
@@ -159,8 +164,8 @@ pub(crate) fn region_words(setup: &mut Setup) -> Result<usize, ConfigError> {
 fn young_regions(options: &Options, regions: &RegionSpace) -> Result<std::ops::RangeInclusive<usize>, ConfigError> {
     let (count, region_bytes) = (regions.count(), regions.region_words() * WORD_BYTES);
     let by_size = |flag: Flag<Option<u64>>| options.get(&flag).map(|bytes: u64| bytes as usize / region_bytes);
-    let by_percent = |flag| count * options.get(&flag) as usize / 100;
-    let by_ratio = options.is_given(&NEW_RATIO).then(|| count / (options.get(&NEW_RATIO) as usize + 1));
+    let by_percent = |flag| regions.capacity() * options.get(&flag) as usize / 100;
+    let by_ratio = options.is_given(&NEW_RATIO).then(|| regions.capacity() / (options.get(&NEW_RATIO) as usize + 1));
     let (least, most) = (by_size(NEW_SIZE).or(by_ratio), by_size(MAX_NEW_SIZE).or(by_ratio));
     if least.is_some() && most.is_some() {
         options.refuse_given(&[NEW_PERCENT.0, MAX_NEW_PERCENT.0], "when the young size is given")?;
@@ -194,25 +199,30 @@ pub(crate) fn planner(options: &mut Options, regions: &RegionSpace) -> Result<Pl
             .refuse_given(&[CONFIDENCE.0], "with G1Predictor=cautious")
             .map(|()| Box::new(CautiousPredictor::default()))?,
     };
+    Ok(Planner::new(limits(options, regions)?, predictor))
+}
+
+/// The planner's limits at the heap's present capacity.
+pub(crate) fn limits(options: &Options, regions: &RegionSpace) -> Result<Limits, ConfigError> {
+    let goal = options.get(&PAUSE_GOAL);
     let (region_words, percent) =
-        (regions.region_words(), |flag| (regions.count() * options.get(&flag) as usize).div_ceil(100));
-    let limits = Limits {
+        (regions.region_words(), |flag| (regions.capacity() * options.get(&flag) as usize).div_ceil(100));
+    Ok(Limits {
         region_words,
         goal_ms: goal as f64,
-        window_ms: window as f64,
+        window_ms: options.get(&PAUSE_INTERVAL).unwrap_or(goal + 1) as f64,
         young: young_regions(options, regions)?,
         survivor_ratio: options.get(&SURVIVOR_RATIO) as usize,
         reserve: percent(RESERVE_PERCENT),
         most_old: percent(OLD_REGION_PERCENT),
         mixed_pauses: options.get(&MIXED_COUNT).map(|pauses| pauses as usize),
-        waste_words: regions.count() * region_words * options.get(&WASTE_PERCENT) as usize / 100,
-        mmu_overrides_goal: is_hotspot,
-    };
-    Ok(Planner::new(limits, predictor))
+        waste_words: regions.capacity() * region_words * options.get(&WASTE_PERCENT) as usize / 100,
+        mmu_overrides_goal: options.get(&PREDICTOR) == "hotspot",
+    })
 }
 
 pub(crate) fn marking_threshold(options: &Options, regions: &RegionSpace) -> MarkingThreshold {
-    let share = |percent: u64| regions.count() * regions.region_words() * percent as usize / 100;
+    let share = |percent: u64| regions.capacity() * regions.region_words() * percent as usize / 100;
     let target = share(100u64.saturating_sub(options.get(&RESERVE_PERCENT) + options.get(&WASTE_PERCENT)));
     let adaptive = options.get(&ADAPTIVE_THRESHOLD).then(|| (target, options.get(&ADAPTIVE_SAMPLES) as u32));
     MarkingThreshold::new(share(options.get(&INITIATING_PERCENT)), adaptive)

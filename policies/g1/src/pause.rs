@@ -79,6 +79,9 @@ impl G1 {
                 pause.report(Incident::EvacuationFailure);
             }
 
+            let survived = outcome.survivor_words.iter().sum();
+            self.buffers.observe([survived, outcome.copied_words - survived]);
+            self.grow_if_costly(pause, state);
             self.advance(pause, state, starts_cycle);
             let actual_ms = pause.now_ms() - pause.start_ms();
             outcome.fill_in(&mut seen, actual_ms);

@@ -110,6 +110,11 @@ impl Planner {
         }
     }
 
+    /// Takes the limits for the heap's new capacity.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+    }
+
     /// The pause goal.
     pub fn goal_ms(&self) -> f64 {
         self.limits.goal_ms

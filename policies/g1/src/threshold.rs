@@ -39,6 +39,11 @@ impl MarkingThreshold {
         Self { fixed, adaptive, marking_ms, growth_per_ms, young_words: 0, marking_since_ms: None, last: (0.0, 0) }
     }
 
+    /// Keeps its history, and takes the levels of `resized`, which is for the heap's new capacity.
+    pub fn take_levels(&mut self, resized: &Self) {
+        (self.fixed, self.adaptive) = (resized.fixed, resized.adaptive);
+    }
+
     fn adapted(&self) -> Option<usize> {
         let samples = self.marking_ms.samples().min(self.growth_per_ms.samples());
         let (target, _) = self.adaptive.filter(|&(_, needed)| samples >= needed)?;
