@@ -20,7 +20,7 @@ const SHORTHANDS: &[(&str, &[&str])] = &[
 /// What holds for a policy that does not declare the option: its name, its value, and the same in words.
 const FACTS: &[(&str, &str, &str)] = &[
     ("ParallelGCThreads", "1", "pauses have one worker"),
-    ("UseAdaptiveSizePolicy", "false", "sizes are fixed"),
+    ("UseAdaptiveSizePolicy", "false", "no size policy runs"),
     ("UnlockExperimentalVMOptions", "true", "no option is locked"),
     ("UnlockDiagnosticVMOptions", "true", "no option is locked"),
     ("AlwaysPreTouch", "true", "the heap is always pre-touched"),
@@ -31,10 +31,25 @@ const FACTS: &[(&str, &str, &str)] = &[
     ("UseTLAB", "true", "threads allocate from their own buffers"),
     ("DisableExplicitGC", "false", "explicit collections always run"),
     ("ExplicitGCInvokesConcurrent", "false", "explicit collections stop the world"),
+    ("UseGCOverheadLimit", "false", "there is no overhead limit"),
+    ("ResizePLAB", "false", "copy buffers have one size"),
+    ("ScavengeBeforeFullGC", "false", "no scavenge comes before an explicit collection"),
     ("UseNUMA", "false", "memory is not placed by node"),
     ("UsePerfData", "false", "there are no JVM performance counters"),
     ("UseBiasedLocking", "false", "objects have no locks"),
 ];
+
+/// HotSpot's options that have nothing to act on: parts of their names, and why.
+const ABSENT: &[(&[&str], &str)] = &[
+    (&["SoftRefLRUPolicy", "ParallelRefProc"], "there are no soft, final or phantom references"),
+    (&["G1UpdateBufferSize", "G1RSetUpdating"], "G1 has two card tables, and no card queues"),
+    (&["Metaspace", "PermSize", "ClassUnloading"], "there are no classes, so no metaspace or permanent generation"),
+    (&["PrintGC", "PrintTenuring", "PrintHeapAtGC", "GCLog", "-Xlog", "-verbose:gc"], "--log FILE writes the GC log"),
+];
+
+fn absent(name: &str) -> Option<String> {
+    ABSENT.iter().find(|(parts, _)| parts.iter().any(|part| name.contains(part))).map(|(_, why)| (*why).into())
+}
 
 /// One option's value, and the flag that gave it.
 struct Setting<'a> {
@@ -109,14 +124,17 @@ impl Registry {
             Some((_, holds, _)) if *holds == value => None,
             Some((.., reason)) if owners.is_empty() => Some(format!("on {own_name}, {reason}")),
             Some((.., reason)) => Some(format!("on {own_name}, {reason}; {name} is an option of {owners}")),
-            None if owners.is_empty() => Some(format!("no such option; the nearest is {}", self.nearest_option(name))),
+            None if owners.is_empty() => {
+                absent(name).or_else(|| Some(format!("no such option; the nearest is {}", self.nearest_option(name))))
+            }
             None => Some(format!("{name} is an option of {owners}, not of {own_name}")),
         }
     }
 
     fn malformed(&self, flag: &str) -> String {
         let Some(name) = flag.strip_prefix("-XX:") else {
-            return "no such flag; there are -Xms, -Xmx, -Xmn, -XX:+Name, -XX:-Name and -XX:Name=value".into();
+            let forms = "no such flag; there are -Xms, -Xmx, -Xmn, -XX:+Name, -XX:-Name and -XX:Name=value";
+            return absent(flag).unwrap_or(forms.into());
         };
         format!("write -XX:+Name, -XX:-Name or -XX:Name=value; the nearest name is {}", self.nearest_option(name))
     }

@@ -2,6 +2,10 @@
 
 mod conformance;
 mod extension;
+mod flags;
+mod logs;
+mod manual;
+mod script;
 mod selection;
 mod torture;
 mod workloads;

@@ -17,6 +17,10 @@ use std::fmt;
 
 /// Values that make rare paths common. A trial gets each option half of the time, if its policy accepts it.
 const HARSH_OPTIONS: &[(&str, &[&str])] = &[
+    ("InitialHeapSize", &["1m"]),
+    ("MaxHeapFreeRatio", &["40"]),
+    ("UseCondCardMark", &["true"]),
+    ("ResizePLAB", &["true"]),
     ("MaxNewSize", &["192k", "256k", "768k"]),
     ("SurvivorRatio", &["1", "64"]),
     ("MaxTenuringThreshold", &["0", "1", "2"]),
