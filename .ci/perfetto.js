@@ -26,7 +26,7 @@ class XMLHttpRequest {
 const location = { href: "" };
 const self = { location };
 const globals = { self, location, XMLHttpRequest, WorkerGlobalScope: class {} };
-const builtins = { console, performance, setTimeout, crypto, TextDecoder, Uint8Array };
+const builtins = { console: { ...console, warn() {} }, performance, setTimeout, crypto, TextDecoder, Uint8Array };
 vm.runInNewContext(fs.readFileSync(path.join(engine, "engine_bundle.js"), "utf8"), { ...globals, ...builtins });
 
 setTimeout(() => {

@@ -23,7 +23,7 @@ pub(crate) struct Outcome {
     pub cost: Cost,
     cards: usize,
     remembered_cards: usize,
-    copied_words: usize,
+    pub copied_words: usize,
     from_eden: usize,
     from_old: usize,
     /// Slots of survivors that refer to optional regions. They have no cards.
