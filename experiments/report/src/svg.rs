@@ -165,7 +165,7 @@ fn scale_y(layout: Layout, chart: &Chart) -> Layout {
             .with_log_y()
             .with_y_tick_format(decimals())
             .with_y_axis_min(decades(low, high).0)
-            .with_y_axis_max(decades(low, high).1),
+            .with_y_axis_max(decades(low, 1.5 * high).1),
         Scale::Tight => {
             let (low, high) =
                 extent(marks(chart).flat_map(|(_, y)| <[f64; 2]>::from(y.interval.unwrap_or((y.value, y.value)))));

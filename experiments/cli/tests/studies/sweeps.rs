@@ -88,6 +88,27 @@ fn work_heap_and_threads_can_follow_the_cpus() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_sweep_keeps_to_its_allowed_cpus_and_records_oversubscription() {
+    let id = *gclab::engine::os::allowed_cpus().last().unwrap();
+    let desk =
+        Desk::with("runs = 1\nworkload = 'list size=small'\npolicy = 'parallel'\ncpus = 'all'\ngc_threads = [1, 2]");
+    let confined = || {
+        // The sweep inherits the mask of the thread that starts it.
+        assert!(core_affinity::set_for_current(core_affinity::CoreId { id }));
+        desk.gclab(0, "sweep s.toml --out r")
+    };
+    let said = std::thread::scope(|scope| scope.spawn(confined).join().unwrap());
+    assert_says(&said, &["Points with more threads than CPUs: 1"]);
+    let (runs, topology) = (desk.runs("r"), &desk.manifest("r")["machine"]["topology"]);
+    assert!(runs.len() == 2 && topology[0]["id"] == id && topology[1].is_null());
+    for run in runs {
+        assert!(run["threads"].as_array().unwrap().iter().all(|thread| thread["cpu"] == id), "{}", run["threads"]);
+        assert_eq!(run["oversubscribed"], run["slot"]["point"]["gc_threads"] == "2");
+    }
+}
+
+#[test]
 fn inert_barriers_see_the_same_stores_and_a_census_is_never_a_time() {
     let policies = "['inert-none', 'inert-card', 'inert-card -XX:+InertMarking', 'inert-g1', 'serial']";
     let desk = Desk::with(&format!("runs = 1\nworkload = 'graph size=small'\npolicy = {policies}\ncensus = true"));

@@ -54,7 +54,7 @@ pub fn sections(view: &View) -> Result<Vec<Section>> {
         ),
         view.section(
             "Request latency",
-            "Each run's percentile, as a mean over runs with its 95% interval. Only a workload with a fixed `rate` \
+            "Each run's percentile, as a mean over runs with its 95% interval. Only a workload with a fixed rate \
              counts the requests that a pause held up.",
             latencies,
         ),
