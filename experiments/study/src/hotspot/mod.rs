@@ -171,13 +171,15 @@ impl Jdk {
     pub fn run(&self, registry: &Registry, request: &RunRequest, limit: Duration) -> Result<RunRecord> {
         let (record, flags) = self.prepare(registry, request).map_err(Error::Input)?;
         let mut command = self.launch(request, &record.cpu_list).map_err(Error::Input)?;
+        // Otherwise a JVM can be too short of memory to say that it is.
+        command.arg("-XX:+ExitOnOutOfMemoryError");
         command.args(flags).args(self.release.log_flags(&record.policy)).args(["-cp", ".", "Main", &record.workload]);
         let ended =
             process::run(command.args(record.params.iter().map(|(key, value)| format!("{key}={value}"))), limit)?;
         let printed = ended.stdout.lines().find_map(|line| serde_json::from_str::<Printed>(line).ok());
         let Some(printed) = printed.filter(|_| ended.succeeded()) else {
             let (status, cause) = ended.failure();
-            let status = if cause.contains("java.lang.OutOfMemoryError") { Status::OutOfMemory } else { status };
+            let status = if ended.stdout.contains("java.lang.OutOfMemoryError") { Status::OutOfMemory } else { status };
             return Ok(RunRecord { status, error: Some(cause), ..record });
         };
         let Printed { checksum, wall_ms, cpu_ms, peak_rss_mb, fullgc_ms, fullgc_checksum, latency_ms, .. } = printed;
