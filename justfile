@@ -22,6 +22,12 @@ bench *arguments:
 sweep:
     cargo run --release -- sweep
 
+# The committed source, its dependencies and these results folders, as a bundle that builds offline.
+[no-cd]
+[positional-arguments]
+artifact *results:
+    {{ quote(justfile_directory() / "scripts/artifact") }} "$@"
+
 # The models with one more preemption than `just test` allows them, and their table.
 loom:
     #!/usr/bin/env bash
