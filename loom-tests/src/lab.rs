@@ -71,7 +71,7 @@ impl<B: Barrier> Lab<B> {
 
     /// Makes `place` the answer to the next request for memory.
     pub fn plan(&self, place: Grant) {
-        *self.next.lock().expect("nothing unwinds in a model") = Some(place);
+        *self.next.lock().expect("a failed model halts") = Some(place);
     }
 
     /// Runs `body` as a collector's own thread, which has `workers` in its concurrent phases.
@@ -107,7 +107,7 @@ unsafe impl<B: Barrier> Policy for Obedient<B> {
     }
 
     fn allocate(&self, _: Request) -> Option<Grant> {
-        self.next.lock().expect("nothing unwinds in a model").take()
+        self.next.lock().expect("a failed model halts").take()
     }
 
     fn collect_for(&self, _: &Pause, _: Request) -> Option<Grant> {

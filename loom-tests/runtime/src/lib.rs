@@ -17,13 +17,35 @@ pub use twin::{Fault, Twin};
 
 /// The parts of `std::sync` that the engine uses.
 pub mod sync {
-    pub use loom::sync::{Mutex, MutexGuard};
+    pub use loom::sync::MutexGuard;
     use std::sync::{LockResult, PoisonError};
 
     /// Model atomics.
     pub mod atomic {
         pub use crate::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
         pub use std::sync::atomic::Ordering;
+    }
+
+    /// A model mutex.
+    #[derive(Debug, Default)]
+    pub struct Mutex<T>(loom::sync::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        /// Wraps `value`.
+        pub fn new(value: T) -> Self {
+            Self(loom::sync::Mutex::new(value))
+        }
+
+        /// Blocks until the lock is held.
+        pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
+            crate::search::halt_if_over();
+            self.0.lock()
+        }
+
+        /// Unwraps the value.
+        pub fn into_inner(self) -> LockResult<T> {
+            self.0.into_inner()
+        }
     }
 
     /// A condition variable whose notifications a twin can drop.

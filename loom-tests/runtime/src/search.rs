@@ -1,12 +1,12 @@
 //! Runs a model under every schedule within a bound, and under every order of starting its threads.
 //!
-//! Invariant: nothing unwinds in a model. The engine's destructors take locks, which aborts the process once loom has
-//! given up on an execution. So a search has a real thread of its own, which a failure reports from and then parks for
-//! good.
+//! Invariant: nothing synchronises in a model that has failed. The engine's destructors take locks, which aborts the
+//! process once loom has given up on an execution. So a search has a real thread of its own, which parks for good at
+//! its first such step after a failure.
 
 use crate::thread::{self, ORDER};
 use crate::twin::{TWIN, Twin};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Once};
@@ -49,6 +49,7 @@ pub struct Report {
 
 thread_local! {
     static PROGRESS: RefCell<Option<(Report, Sender<Report>)>> = const { RefCell::new(None) };
+    static IS_OVER: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Search {
@@ -63,7 +64,8 @@ impl Search {
         HOOK.call_once(|| {
             let usual = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| match PROGRESS.with_borrow(Option::is_some) {
-                true => give_up(Failure::Panic(panic.to_string())),
+                // Parking here would keep the hook locked, and the test harness replaces it as it exits.
+                true => send(Some(Failure::Panic(panic.to_string()))),
                 false => usual(panic),
             }));
         });
@@ -102,7 +104,7 @@ impl Search {
             let outcome = model();
             progress(|report| report.outcomes.insert(outcome));
         };
-        thread::start(("collector", Box::new(body))).join().expect("nothing unwinds in a model");
+        thread::start(("collector", Box::new(body))).join().expect("a failed model halts");
     }
 }
 
@@ -117,12 +119,19 @@ fn progress<R>(change: impl FnOnce(&mut Report) -> R) -> R {
 
 fn send(failure: Option<Failure>) {
     let (report, sender) = PROGRESS.take().expect("a search is running");
+    IS_OVER.set(true);
     sender.send(Report { failure, ..report }).expect("the caller is waiting");
 }
 
 fn give_up(failure: Failure) -> ! {
     send(Some(failure));
-    loop {
+    halt_if_over();
+    unreachable!("the search is over")
+}
+
+/// Comes before every step that loom schedules.
+pub(crate) fn halt_if_over() {
+    while IS_OVER.get() {
         std::thread::park();
     }
 }

@@ -4,9 +4,11 @@
 //! order that is being tried.
 
 use crate::journal;
-use loom::sync::{Condvar, Mutex};
-pub use loom::thread::yield_now;
+use crate::search::halt_if_over;
+use crate::sync::Mutex;
+use loom::sync::Condvar;
 use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 /// Loom's default of 32 KiB is too little for a collector.
@@ -33,17 +35,23 @@ pub struct Thread(Arc<(Mutex<bool>, Condvar)>);
 impl Thread {
     /// Ends the thread's current or next [`park`].
     pub fn unpark(&self) {
-        *self.0.0.lock().expect("nothing unwinds in a model") = true;
+        *self.0.0.lock().expect("a failed model halts") = true;
         self.0.1.notify_all();
     }
+}
+
+/// Lets another thread run.
+pub fn yield_now() {
+    halt_if_over();
+    loom::thread::yield_now();
 }
 
 /// On a helper: waits to be unparked.
 pub fn park() {
     let Thread(parker) = CURRENT.with(|current| current.borrow().clone()).expect("only helpers park");
-    let mut token = parker.0.lock().expect("nothing unwinds in a model");
+    let mut token = parker.0.lock().expect("a failed model halts");
     while !std::mem::take(&mut *token) {
-        token = parker.1.wait(token).expect("nothing unwinds in a model");
+        token = parker.1.wait(token).expect("a failed model halts");
     }
 }
 
@@ -68,7 +76,12 @@ pub(crate) fn start((name, body): Racer<'static>) -> loom::thread::JoinHandle<()
     unsafe impl Send for Local {}
     let body = Local(body);
     let builder = loom::thread::Builder::new().name(name.into()).stack_size(STACK_WORDS);
-    builder.spawn(move || ({ body }.0)()).expect("loom's spawn never fails")
+    let run = move || {
+        // A panic has been reported by now, and must not reach loom, which would free the other threads' stacks.
+        let _ = catch_unwind(AssertUnwindSafe({ body }.0));
+        halt_if_over();
+    };
+    builder.spawn(run).expect("loom's spawn never fails")
 }
 
 pub(crate) fn reset() {
@@ -89,10 +102,10 @@ pub fn race<'a>(racers: impl IntoIterator<Item = Racer<'a>>) {
     for left in (1..=waiting.len()).rev() {
         let (racer, is_joined) = waiting.remove(order % left);
         order /= left;
-        // SAFETY: a helper borrows nothing, and a racer is joined below. A failure never unwinds (see `search`).
+        // SAFETY: a helper borrows nothing, and a racer is joined below. After a failure no thread runs again.
         let thread = start(unsafe { std::mem::transmute::<Racer<'a>, Racer<'static>>(racer) });
         joined.extend(is_joined.then_some(thread));
     }
-    joined.into_iter().for_each(|thread| thread.join().expect("nothing unwinds in a model"));
+    joined.into_iter().for_each(|thread| thread.join().expect("a failed model halts"));
     loom::stop_exploring();
 }

@@ -29,9 +29,10 @@ thread_local! {
     pub(crate) static TWIN: Cell<Option<Twin>> = const { Cell::new(None) };
 }
 
-/// The fault of the caller's call of `method`, if it has one.
+/// The fault of the caller's call of `method`, if it has one. Every atomic operation asks first.
 #[track_caller]
 pub(crate) fn fault(method: &str) -> Option<Fault> {
+    crate::search::halt_if_over();
     let file = Location::caller().file();
     TWIN.get().filter(|twin| twin.method == method && file.ends_with(twin.file)).map(|twin| twin.fault)
 }

@@ -25,7 +25,7 @@ fn regions(tools: &Tools) -> RegionBarrier {
     RegionBarrier::new(tools.regions, &tools.dual_cards, &tools.snapshot)
 }
 
-/// HotSpot's `UseCondCardMark`. JDK 8 compiled it without the fence.
+/// `UseCondCardMark` as HotSpot has it. JDK 8 compiled it without the fence.
 struct Conditional<const FENCED: bool>(CardWatch);
 
 // SAFETY: it only runs in a model.
@@ -104,6 +104,19 @@ fn conditional_card_mark_against_precleaning() {
     Protocol::holds_in("Conditional card mark against precleaning", 1, fenced, EVERY_OVERLAP)
         .variant("no StoreLoad in the barrier, as in JDK 8", unfenced, "found the card of A dirty")
         .twin("precleaner's fence dropped", (Drop, "fence", "barrier/mod_union.rs"), UNMARKED)
+        .print();
+}
+
+#[test]
+fn use_cond_card_mark_against_precleaning() {
+    let shipped = against(Collector::Precleaner, |tools| {
+        let mut watch = tools.watch.clone();
+        watch.is_conditional = true;
+        CardBarrier::new(&watch)
+    });
+    let always = against(Collector::Precleaner, |tools| Conditional::<false>(tools.watch.clone()));
+    Protocol::holds_in("`UseCondCardMark`, which is unconditional during marking", 1, shipped, EVERY_OVERLAP)
+        .variant("conditional during marking too", always, UNMARKED)
         .print();
 }
 

@@ -7,6 +7,7 @@ extern crate gclab_loom as gclab_engine;
 
 mod barriers;
 mod forwarding;
+mod overflow;
 mod protocol;
 mod publication;
 mod safepoints;
