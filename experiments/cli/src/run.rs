@@ -9,6 +9,7 @@ use gclab_harness::Registry;
 use gclab_harness::record::{CensusFigures, Measurements, RunRecord, Status};
 use gclab_logs::{write_log, write_trace};
 use gclab_workloads::expected;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -89,6 +90,9 @@ fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -
         row("collections", describe_counts(measured))?;
         row("phases", describe_phases(&measured.collections))?;
     }
+    for (why, pauses) in goal_misses(&measured.collections) {
+        row("goal missed", format!("in {pauses} of {pause_count} pauses: {why}"))?;
+    }
     if let Some(times) = &measured.fullgc_ms {
         row("timed full", join(times.iter().map(|ms| format!("{ms:.2} ms"))))?;
         row("", describe_phases(&measured.fullgc_collections))?;
@@ -145,6 +149,15 @@ fn describe_counts(measured: &Measurements) -> String {
         ("evacuation failures", measured.evacuation_failures),
     ];
     join(counts.into_iter().filter(|(_, count)| *count > 0).map(|(label, count)| format!("{label} {count}")))
+}
+
+/// How many pauses ran past their goal, by the reason that the policy gave.
+fn goal_misses(collections: &[Collection]) -> BTreeMap<&str, usize> {
+    let reasons =
+        collections.iter().filter_map(|collection| collection.decisions.get("prediction")?["missed_because"].as_str());
+    let mut misses = BTreeMap::new();
+    reasons.for_each(|why| *misses.entry(why).or_default() += 1);
+    misses
 }
 
 /// The total time of each phase, in the order that they first ran.
