@@ -46,8 +46,11 @@ impl Alarm {
 
     /// While suspended, the thread stops the next time that it gives way.
     pub fn suspend(&self, suspended: bool) {
-        if self.0.suspended.swap(suspended, Relaxed) && !suspended {
-            self.ring();
+        match (self.0.suspended.swap(suspended, Relaxed), suspended) {
+            (true, false) => self.ring(),
+            // It may be waiting for this very CPU, and cannot stop until it has it.
+            (false, true) => std::thread::yield_now(),
+            _ => {}
         }
     }
 

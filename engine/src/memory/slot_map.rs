@@ -32,12 +32,11 @@ impl SlotMap {
     #[inline]
     pub fn forget_unmarked(self, span: Span, marks: Bitmap) {
         for (index, mask) in Bitmap::words_of(2 * span.start..2 * span.end) {
-            let slots = self.0.word(index);
-            let dead = if slots == 0 { 0 } else { slots & mask & !Self::marked_cells(marks, index) };
-            if dead != 0 && mask == u64::MAX {
-                self.0.cell(index).store(slots & !dead, Relaxed);
-            } else if dead != 0 {
-                self.0.cell(index).fetch_and(!dead, Relaxed);
+            let kept = Self::marked_cells(marks, index) | !mask;
+            if mask == u64::MAX {
+                self.0.cell(index).store(self.0.word(index) & kept, Relaxed);
+            } else {
+                self.0.cell(index).fetch_and(kept, Relaxed);
             }
         }
     }
