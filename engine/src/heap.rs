@@ -4,7 +4,7 @@
 //! joins the background threads first.
 
 use crate::barrier::{Barrier, Counting};
-use crate::collector::{Background, Policy, Setup, Shifts};
+use crate::collector::{Background, Futility, Policy, Setup, Shifts};
 use crate::events::{Clock, Events, Usage};
 use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
 use crate::mutator::{Handles, Mutator, MutatorRules, Threads};
@@ -99,6 +99,7 @@ pub(crate) struct Core {
     /// Words allocated so far; counted only under stress.
     pub stressed_words: AtomicU64,
     pub surveyor: Surveyor,
+    pub futility: Futility,
     failure: OnceLock<String>,
     /// Last, so that it is dropped after everything that points into it.
     pub storage: Storage,
@@ -282,6 +283,7 @@ impl Core {
             config,
             stressed_words: AtomicU64::new(0),
             surveyor: Surveyor::default(),
+            futility: Futility::default(),
             failure: OnceLock::new(),
             storage,
         }))

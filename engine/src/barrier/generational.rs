@@ -55,6 +55,11 @@ impl CardBarrier {
         Self { watch: watch.clone(), floor: Cell::new(0), skips_dirty: Cell::new(false) }
     }
 
+    /// The table that it marks, and what it must record there.
+    pub fn watch(&self) -> &CardWatch {
+        &self.watch
+    }
+
     #[inline(always)]
     fn matters(&self, store: Store) -> bool {
         store.holder.0 < self.watch.young_start && store.value.0 >= self.floor.get()

@@ -23,6 +23,11 @@ impl RegionBarrier {
         Self { map, table: Cell::new(cards.live()), satb: SatbBuffer::new(snapshot, map), cards: cards.clone() }
     }
 
+    /// The regions, the card tables and the thread's log, for a barrier that replaces this one.
+    pub fn into_parts(self) -> (RegionMap, DualCards, SatbBuffer<RegionMap>) {
+        (self.map, self.cards, self.satb)
+    }
+
     #[inline(always)]
     fn needs_card(&self, store: Store) -> bool {
         self.map.has(store.holder.0, Traits::TENURED) && self.map.has(store.value.0, Traits::TRACKED)

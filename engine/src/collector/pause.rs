@@ -8,7 +8,7 @@ use crate::events::{Cause, Collection, Incident, Kind, PauseEvent, millis};
 use crate::heap::Core;
 use crate::mutator::Roots;
 use crate::safepoint::Ticket;
-use crate::verify::{Census, Flaw};
+use crate::verify::{Census, Flaw, History};
 use serde::Serialize;
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -23,6 +23,8 @@ pub struct Pause<'a> {
     roots: Roots,
     workers: Cell<usize>,
     current: RefCell<Option<Collection>>,
+    /// Under `--verify`, that of the current collection.
+    history: RefCell<Option<History>>,
 }
 
 impl<'a> Pause<'a> {
@@ -39,7 +41,8 @@ impl<'a> Pause<'a> {
         let outcome = core.failure().is_none().then(|| {
             catch_unwind(AssertUnwindSafe(|| {
                 let workers = core.gang.workers().into();
-                let pause = Pause { core, id, start_ms, roots: Roots::gather(core), workers, current: None.into() };
+                let (current, history) = Default::default();
+                let pause = Pause { core, id, start_ms, roots: Roots::gather(core), workers, current, history };
                 let result = body(&pause);
                 core.survey(&pause.roots, id);
                 result
@@ -55,14 +58,15 @@ impl<'a> Pause<'a> {
 
     /// Runs `body` as one collection. Under `--verify` the heap is checked on both sides of it.
     pub fn collection<R>(&self, name: &'static str, kind: Kind, cause: Cause, body: impl FnOnce() -> R) -> R {
-        let before = self.checked_census(name, "before");
+        self.history.replace(self.checked_census(name, "before").map(History::new));
         let outer = self.current.replace(Some(self.core.begin_collection(name, kind, cause, Some(self.id))));
         assert!(outer.is_none(), "collections do not nest");
         let result = body();
         self.core.end_collection(self.current.take().expect("it was set above"));
-        if let Some((before, after)) = before.zip(self.checked_census(name, "after")) {
-            self.insist(name, "after", after.matches(&before));
+        if let Some((history, after)) = self.history.borrow().as_ref().zip(self.checked_census(name, "after")) {
+            self.insist(name, "after", after.matches(&history.before));
         }
+        self.history.take();
         result
     }
 
@@ -71,6 +75,7 @@ impl<'a> Pause<'a> {
         let gang = (&self.core.gang, self.workers.get());
         let (result, event) = Phase::run(self.core, gang, Setting::Paused(&self.roots), name, body);
         self.record(|collection| collection.phases.push(event));
+        self.history.borrow_mut().iter_mut().for_each(|history| history.note(name));
         result
     }
 
@@ -86,6 +91,15 @@ impl<'a> Pause<'a> {
     pub fn decide(&self, name: &'static str, decision: &impl Serialize) {
         let value = serde_json::to_value(decision).expect("a decision is plain data");
         self.record(|collection| _ = collection.decisions.insert(name.into(), value));
+    }
+
+    /// Adds `amount` to a figure of the policy's own. Runs and reports show its total, so put the unit in `name`.
+    ///
+    /// # Panics
+    /// If `amount` is negative or not finite.
+    pub fn measure(&self, name: &'static str, amount: f64) {
+        assert!(amount.is_finite() && amount >= 0.0, "the metric `{name}` cannot grow by {amount}");
+        self.record(|collection| *collection.metrics.entry(name.into()).or_default() += amount);
     }
 
     /// Records an incident in the current collection.
@@ -138,6 +152,7 @@ impl<'a> Pause<'a> {
     fn insist<T>(&self, name: &str, when: &str, finding: Result<T, Flaw>) -> T {
         // Not `panic!`: the finding is reported once, through `Heap::failure`.
         finding.unwrap_or_else(|flaw| {
+            let flaw = self.history.borrow().iter().fold(flaw, |flaw, history| history.explain(flaw));
             resume_unwind(Box::new(format!("heap check failed {when} `{name}` in pause {}: {flaw}", self.id)))
         })
     }
@@ -163,6 +178,7 @@ impl Core {
             after: Vec::new(),
             incidents: Vec::new(),
             decisions: Default::default(),
+            metrics: Default::default(),
             phases: Vec::new(),
         }
     }
@@ -170,6 +186,7 @@ impl Core {
     pub(super) fn end_collection(&self, mut collection: Collection) {
         collection.after = self.policy.usage();
         collection.ms = self.clock.now_ms() - collection.start_ms;
+        self.futility.observe(&collection);
         self.events.lock().collections.push(collection);
     }
 }

@@ -162,9 +162,13 @@ impl<'a> Phase<'a> {
 
     /// Declares `span` free. Under `--verify` it is poisoned, so that a stale reference cannot pass for a live one.
     pub fn poison(&self, span: Span) {
-        if self.core.config.verify && !span.is_empty() {
+        if self.is_verifying() && !span.is_empty() {
             self.core.memory.fill(span.start, span.len(), POISON);
         }
+    }
+
+    pub(crate) fn is_verifying(&self) -> bool {
+        self.core.config.verify
     }
 
     /// Gives the memory of `span`, which is free, back to the system. It comes back when it is next used.

@@ -78,11 +78,14 @@ pub unsafe trait Policy: Send + Sync + 'static {
     where
         Self: Sized;
 
-    /// The policy's options. Pauses have several workers only if these include
-    /// [`PARALLEL_GC_THREADS`](crate::options::PARALLEL_GC_THREADS).
+    /// The policy's options, besides the heap's size. Pauses have several workers only if these include
+    /// [`PARALLEL_GC_THREADS`](crate::options::PARALLEL_GC_THREADS), as they do by default.
     fn options() -> Vec<Declaration>
     where
-        Self: Sized;
+        Self: Sized,
+    {
+        vec![crate::options::PARALLEL_GC_THREADS.0]
+    }
 
     /// Reads the options, reserves the heap and lays out its spaces.
     fn new(setup: &mut Setup) -> Result<Self, ConfigError>

@@ -4,6 +4,7 @@ use super::{Alarm, Shifts};
 use crate::events::Clock;
 use crate::memory::{Bitmap, MAX_HEAP_BYTES, Memory, SlotMap, Span, Storage, WORD_BYTES};
 use crate::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options, PARALLEL_GC_THREADS, format_size};
+use crate::trace::CHUNK_WORDS;
 use crate::workers::Placement;
 use crate::{ConfigError, HeapConfig};
 
@@ -103,6 +104,12 @@ impl Setup {
         let memory = Memory::new(&mut self.storage, end)?;
         let slots = SlotMap(Bitmap::new(&mut self.storage, 2 * end, end)?);
         Ok(self.reserved.insert(Reserved { memory, slots, extent: alignment..end }).clone())
+    }
+
+    /// Reserves a heap that never changes size, and returns its words. It starts on a [compaction's chunk](CHUNK_WORDS).
+    pub fn reserve_fixed(&mut self) -> Result<Span, ConfigError> {
+        self.require_fixed_size()?;
+        Ok(self.reserve(CHUNK_WORDS)?.extent)
     }
 
     /// The reservation, for a primitive that is being made.

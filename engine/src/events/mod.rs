@@ -164,6 +164,9 @@ pub struct Collection {
     /// What each heuristic decided, with its reasons.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub decisions: BTreeMap<Name, serde_json::Value>,
+    /// The policy's own figures.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metrics: BTreeMap<Name, f64>,
     /// Its phases, in order.
     pub phases: Vec<PhaseEvent>,
 }

@@ -13,6 +13,7 @@ mod cpu;
 mod header;
 mod slot_map;
 mod table;
+mod word_table;
 mod words;
 
 pub use address::{Object, Slot, Span, WORD_BYTES};
@@ -22,6 +23,7 @@ pub(crate) use cpu::{prefetch, with_popcount};
 pub use header::{Header, MAX_AGE};
 pub use slot_map::SlotMap;
 pub(crate) use table::{Storage, Table};
+pub use word_table::WordTable;
 pub use words::Memory;
 pub(crate) use words::{OVERCOPY_WORDS, POISON};
 

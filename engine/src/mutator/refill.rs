@@ -69,6 +69,9 @@ impl Local {
                 return Some(grant);
             }
             let request = Request { wants_buffer: rules.uses_buffers, ..request };
+            if core.futility.gives_up() {
+                return None;
+            }
             // If another thread's pause comes first, it has probably made room.
             if let Some(verdict) = self.pause(barrier, |core, pause| core.policy.collect_for(pause, request)) {
                 return verdict;

@@ -2,8 +2,9 @@
 //!
 //! Invariant: `start <= top <= end`, and exactly the words below `top` are allocated. The bounds change only in a pause.
 
+use crate::collector::{Grant, Phase, Request};
 use crate::events::Usage;
-use crate::memory::Span;
+use crate::memory::{Object, Span};
 use crate::sync::AtomicUsize;
 use crate::sync::Ordering::Relaxed;
 use crossbeam::utils::CachePadded;
@@ -28,6 +29,17 @@ impl BumpSpace {
         let bumped = |top: usize| end.min(top + preferred.max(least));
         let start = self.top.fetch_update(Relaxed, Relaxed, |top| (top + least <= end).then(|| bumped(top))).ok()?;
         Some(start..bumped(start))
+    }
+
+    /// Answers a mutator's `request` from this space, as a nursery.
+    #[inline]
+    pub fn grant(&self, request: Request) -> Option<Grant> {
+        self.allocate(request.words, request.preferred_words(self.span().len())).map(Grant::Nursery)
+    }
+
+    /// Answers `request` with room for one object that the slot map will describe.
+    pub fn grant_tenured(&self, request: Request) -> Option<Grant> {
+        self.allocate(request.words, request.words).map(|span| Grant::Tenured(Object(span.start)))
     }
 
     /// Takes `unused` back if nothing has been allocated after it. Returns how many words are lost instead.
@@ -66,9 +78,15 @@ impl BumpSpace {
         self.top.store(top, Relaxed);
     }
 
+    /// In a pause: frees the words from `top` up, which are [poisoned](Phase::poison), and allocates all below.
+    pub fn truncate(&self, phase: &Phase, top: usize) {
+        phase.poison(top..self.used().end);
+        self.set_top(top);
+    }
+
     /// In a pause: frees everything.
-    pub fn clear(&self) {
-        self.set_top(self.span().start);
+    pub fn clear(&self, phase: &Phase) {
+        self.truncate(phase, self.span().start);
     }
 
     /// In a pause: moves the bounds to `span`, which must begin with whatever is allocated.

@@ -31,12 +31,19 @@ pub trait Evacuation: Copy + Sync {
     fn is_condemned(&self, object: Object) -> bool;
 
     /// Whether `object`, of the given age, goes to the old generation.
-    fn is_tenured(&self, object: Object, age: usize) -> bool;
+    #[inline(always)]
+    fn is_tenured(&self, _object: Object, _age: usize) -> bool {
+        false
+    }
 
     /// The usual size of a worker's buffer.
-    fn buffer_words(&self, destination: Destination) -> usize;
+    #[inline(always)]
+    fn buffer_words(&self, _destination: Destination) -> usize {
+        4096
+    }
 
-    /// Finds between `least` and `preferred` words.
+    /// Finds between `least` and `preferred` words. A survivor that gets none is offered to the old generation, and
+    /// failing that it [stays](Evacuated::stayed).
     fn buffer(&self, local: &mut Self::Local, destination: Destination, least: usize, preferred: usize)
     -> Option<Span>;
 
@@ -45,7 +52,8 @@ pub trait Evacuation: Copy + Sync {
     fn retire(&self, local: &mut Self::Local, destination: Destination, used: Span, unused: Span) -> usize;
 
     /// `slot`, which may lie anywhere, has just been made to refer to the evacuated `target`.
-    fn remember(&self, local: &mut Self::Local, slot: Slot, target: Object);
+    #[inline(always)]
+    fn remember(&self, _local: &mut Self::Local, _slot: Slot, _target: Object) {}
 
     /// `slot`, in a copy or on a dirty card, refers to `target`, which is null or not condemned.
     #[inline(always)]

@@ -4,8 +4,10 @@
 //! with the numbers of its targets. Addresses play no part, so a correct collection leaves the census unchanged,
 //! while a lost, duplicated, merged or altered object changes it.
 
+mod history;
 mod survey;
 
+pub(crate) use history::History;
 pub(crate) use survey::Surveyor;
 
 use crate::heap::Core;
@@ -15,11 +17,21 @@ use std::fmt::Write;
 
 /// What is wrong with a heap, and the path from a root to the object concerned.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Flaw(pub String);
+#[error("{text}")]
+pub struct Flaw {
+    text: String,
+    subject: Option<(Object, Source)>,
+}
+
+impl Flaw {
+    /// A flaw that concerns no one object. For those that do, see [`Census::require`].
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), subject: None }
+    }
+}
 
 /// How the traversal first came to an object.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Source {
     Root(u32),
     Weak(u32),
@@ -135,7 +147,9 @@ impl Census {
     /// Checks that a collection changed nothing that the program can see.
     pub(crate) fn matches(&self, before: &Self) -> Result<(), Flaw> {
         if let Some(root) = (0..self.roots.len()).find(|&root| self.roots[root] != before.roots[root]) {
-            return Err(Flaw(format!("root {root} refers to another object than before, or to a second copy")));
+            let problem = "is not what this root referred to before, or is a second copy of it";
+            let object = self.roots[root].map_or(Object::NULL, |number| self.objects[number as usize].0);
+            return Err(self.flaw(object, Source::Root(root as u32), problem));
         }
         if let Some(number) = (0..self.strong).find(|&number| before.digests.get(number) != Some(&self.digests[number]))
         {
@@ -145,7 +159,7 @@ impl Census {
         for (handle, (&now, &then)) in self.weak.iter().zip(&before.weak).enumerate() {
             let is_strong = |number: Option<u32>| number.is_some_and(|number| (number as usize) < self.strong);
             if (is_strong(now) || is_strong(then)) && now != then {
-                return Err(Flaw(format!(
+                return Err(Flaw::new(format!(
                     "weak handle {handle} was cleared or changed though its target is reachable"
                 )));
             }
@@ -191,6 +205,7 @@ impl Census {
 
     fn flaw(&self, object: Object, mut source: Source, problem: &str) -> Flaw {
         const SHOWN: usize = 6;
+        let subject = Some((object, source));
         let address = |object: Object| format!("{:#x}", object.0 * WORD_BYTES);
         let mut steps = Vec::new();
         let mut path = loop {
@@ -209,6 +224,6 @@ impl Census {
         for &(holder, index) in steps.iter().take(SHOWN).rev() {
             write!(path, " -> field {index} of {}", address(holder)).expect("strings grow");
         }
-        Flaw(format!("the object at {} {problem}; path: {path}", address(object)))
+        Flaw { text: format!("the object at {} {problem}; path: {path}", address(object)), subject }
     }
 }

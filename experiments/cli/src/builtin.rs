@@ -6,6 +6,7 @@ use gclab_harness::{Policies, PolicySpec, Registry, RegistryBuilder, Workloads};
 use gclab_inert::{Cards, Inert, Nothing, Regions};
 use gclab_parallel::{Parallel, ParallelWithSerialOld};
 use gclab_serial::{ParNew, Serial};
+use gclab_textbook::{MarkCompact, MarkSweep, NoGc, RefCount, Semispace};
 use gclab_workloads::{Cache, Fragment, GcBench, Graph, List, Pipeline, Splay, Strata};
 
 const ONLY_PARALLEL_SCAVENGE: &str = "Parallel Old pairs only with Parallel Scavenge";
@@ -36,6 +37,11 @@ pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
         .policy::<G1>(
             PolicySpec::new("g1", "Regions, concurrent marking and a pause goal").selected_by(&["-XX:+UseG1GC"]),
         )
+        .policy::<NoGc>(PolicySpec::new("nogc", "Never collects").needing_heap(16).never_reclaiming())
+        .policy::<MarkSweep>(PolicySpec::new("marksweep", "Marks, and allocates in the holes").needing_heap(2))
+        .policy::<Semispace>(PolicySpec::new("semispace", "Copies from one half of the heap to the other").needing_heap(2))
+        .policy::<MarkCompact>(PolicySpec::new("markcompact", "Marks, and slides the live objects together"))
+        .policy::<RefCount>(PolicySpec::new("refcount", "Deferred reference counting, with a backup trace").needing_heap(2))
         .policy::<Inert<Nothing>>(PolicySpec::new("inert-none", "For barrier costs: a fixed collector with no barrier"))
         .policy::<Inert<Cards>>(PolicySpec::new("inert-card", "That collector, with the card barrier running inert"))
         .policy::<Inert<Regions>>(PolicySpec::new("inert-g1", "That collector, with G1's barrier running inert"))

@@ -12,6 +12,7 @@
 
 mod arguments;
 mod builtin;
+mod check;
 mod error;
 mod list;
 mod minheap;
@@ -23,6 +24,12 @@ mod sweep;
 pub use builtin::builtin;
 pub use gclab_harness::{PolicySpec, Registry};
 pub use {gclab_engine as engine, gclab_harness as harness, gclab_workloads as workloads};
+
+/// The built-in policies, to vary or to build on.
+pub mod policies {
+    pub use {gclab_cms as cms, gclab_g1 as g1, gclab_generations as generations, gclab_inert as inert};
+    pub use {gclab_parallel as parallel, gclab_serial as serial, gclab_textbook as textbook};
+}
 
 use clap::{CommandFactory, Parser};
 use error::Error;
@@ -44,6 +51,8 @@ enum Command {
     Reproduce(reproduce::Arguments),
     /// Find the smallest heap in which a workload finishes
     Minheap(minheap::Arguments),
+    /// Check a policy: hard cases, workloads under the verifier and stress, and random programs
+    Check(check::Arguments),
     /// Show the workloads and policies, or the keys or options of one
     List(list::Arguments),
 }
@@ -71,6 +80,7 @@ pub fn execute(registry: &Registry, words: impl IntoIterator<Item: Into<OsString
         Command::Report(arguments) => report::report(&arguments, out),
         Command::Reproduce(arguments) => reproduce::reproduce(registry, &arguments, out),
         Command::Minheap(arguments) => minheap::minheap(registry, &arguments, out),
+        Command::Check(arguments) => check::check(registry, &arguments, out),
         Command::List(arguments) => list::list(registry, &arguments, out),
     };
     result.map_or_else(Error::report, |()| 0)

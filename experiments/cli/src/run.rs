@@ -100,6 +100,9 @@ fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -
     if let Some(latency) = &measured.latency_ms {
         row("latency", join(["p50", "p99", "p99.9", "max"].map(|key| format!("{key} {:.3} ms", latency[key]))))?;
     }
+    if !measured.metrics.is_empty() {
+        row("own metrics", join(measured.metrics.iter().map(|(name, total)| format!("{name} {total}"))))?;
+    }
     if let Some(unavailable) = &measured.unavailable_counters {
         row("counters", describe_counters(measured, unavailable))?;
     }

@@ -80,7 +80,13 @@ fn measurements(outcome: &Outcome, events: Events) -> Measurements {
     sorted.sort_by(f64::total_cmp);
     let percentile =
         |percent: usize| (sorted.len() * percent).div_ceil(100).checked_sub(1).map_or(0.0, |rank| sorted[rank]);
+    let mut metrics = BTreeMap::new();
+    let of_policy = collections.iter().flat_map(|collection| &collection.metrics).map(|(name, &it)| (&**name, it));
+    for (name, amount) in of_policy.chain(outcome.metrics.iter().copied()) {
+        *metrics.entry(name.to_owned()).or_default() += amount;
+    }
     Measurements {
+        metrics,
         checksum: hexadecimal(outcome.checksum),
         wall_ms: span.end - span.start,
         cpu_ms: millis(outcome.cpu),
@@ -141,6 +147,7 @@ mod tests {
             after: Vec::new(),
             incidents: incidents.to_vec(),
             decisions: BTreeMap::new(),
+            metrics: BTreeMap::new(),
             phases: Vec::new(),
         }));
     }
@@ -159,8 +166,8 @@ mod tests {
         pause(&mut events, 110.0, &[(Kind::Full, Explicit, &[])]);
         pause(&mut events, 121.0, &[(Kind::Full, Explicit, &[])]);
         let full = Some(FullCollections { spans_ms: vec![120.0..135.0, 140.0..141.0], checksum: 1 });
-        let (cpu, span_ms) = (Default::default(), 10.0..100.0);
-        let outcome = Outcome { checksum: 255, span_ms, cpu, peak_resident_bytes: None, latencies: None, full };
+        let ((cpu, metrics), span_ms) = (Default::default(), 10.0..100.0);
+        let outcome = Outcome { checksum: 255, span_ms, cpu, metrics, peak_resident_bytes: None, latencies: None, full };
 
         let found = measurements(&outcome, events);
         assert_eq!((found.checksum.as_str(), found.wall_ms), ("00000000000000ff", 90.0));

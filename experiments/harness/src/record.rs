@@ -119,6 +119,9 @@ pub struct Measurements {
     /// For workloads that serve requests: `p50`, `p99`, `p99.9` and `max`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<BTreeMap<String, f64>>,
+    /// The totals of the policy's and the workload's own figures.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metrics: BTreeMap<String, f64>,
     /// When the iteration began, on the clock of `pauses` and `collections`.
     #[serde(default)]
     pub start_ms: f64,

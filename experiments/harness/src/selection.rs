@@ -40,12 +40,14 @@ pub struct PolicySpec {
     pub summary: &'static str,
     required: Switches<'static>,
     implied: Switches<'static>,
+    pub(crate) heap_factor: u64,
+    pub(crate) reclaims: bool,
 }
 
 impl PolicySpec {
     /// A policy that is chosen by name only.
     pub fn new(name: &'static str, summary: &'static str) -> Self {
-        Self { name, summary, required: Switches::new(), implied: Switches::new() }
+        Self { name, summary, required: Switches::new(), implied: Switches::new(), heap_factor: 1, reclaims: true }
     }
 
     /// These switches, given together, choose it too. If the policy also declares one as an option, it is set.
@@ -56,6 +58,16 @@ impl PolicySpec {
     /// These switches hold for it, whether or not they are given.
     pub fn implying(self, flags: &[&'static str]) -> Self {
         Self { implied: switches(flags), ..self }
+    }
+
+    /// The conformance kit gives its workloads this many times their recommended heap, such as 2 for a semispace.
+    pub fn needing_heap(self, heap_factor: u64) -> Self {
+        Self { heap_factor, ..self }
+    }
+
+    /// The conformance kit leaves out the cases that need memory to be reused.
+    pub fn never_reclaiming(self) -> Self {
+        Self { reclaims: false, ..self }
     }
 
     /// The flags that choose it.

@@ -59,6 +59,16 @@ impl<'r> Lab<'r> {
         }
     }
 
+    /// Runs another command in a new process. The inner error is what it said on failing, or how it died.
+    pub fn attempt(&self, words: &[&str], limit: Duration) -> Result<std::result::Result<(), String>> {
+        let ended = process::run(Command::new(self.program()?).args(words), limit)?;
+        Ok(match ended.exit.and_then(|exit| exit.code()) {
+            Some(0) => Ok(()),
+            Some(_) if !ended.stdout.is_empty() => Err(ended.stdout.trim().to_owned()),
+            _ => Err(ended.failure().1),
+        })
+    }
+
     /// The smallest heap in which `request` finishes without thrashing, in bytes, by bisection to 1 MiB. `tried` hears
     /// of each size in MiB, and whether it was enough. `None` if no heap is.
     pub fn minimum_heap(

@@ -21,6 +21,8 @@ pub struct Outcome {
     pub peak_resident_bytes: Option<u64>,
     /// The requests of all threads, if the workload serves any.
     pub latencies: Option<Latencies>,
+    /// The workload's own figures, from each thread.
+    pub metrics: Vec<(&'static str, f64)>,
     /// With `fullgcs`: the collections that followed.
     pub full: Option<FullCollections>,
 }
@@ -49,9 +51,10 @@ pub fn drive<W: Workload, B: Barrier>(heap: &Heap<B>, params: &Params) -> Result
 
     let peak_resident_bytes = os::peak_resident_bytes();
     let latencies = parts.iter().filter_map(W::latencies).cloned().reduce(|all, more| all + more);
+    let metrics = parts.iter().flat_map(W::metrics).collect();
     let count = params.get("fullgcs");
     let full = (count > 0).then(|| time_full_collections(heap, &workload, &parts, count)).transpose()?;
-    Ok(Outcome { checksum, span_ms, cpu, peak_resident_bytes, latencies, full })
+    Ok(Outcome { checksum, span_ms, cpu, peak_resident_bytes, latencies, metrics, full })
 }
 
 fn prepare<W: Workload, B: Barrier>(heap: &Heap<B>, params: &Params) -> Result<W, Failure> {

@@ -21,7 +21,7 @@ pub fn child_numbers(number: i64) -> [i64; 2] {
 /// A node without children.
 #[inline(always)]
 pub fn childless<B: Barrier, T: TreeNode>(m: &mut Mutator<B>, depth: i32, number: i64) -> Allocated<'_, B, T> {
-    m.alloc(|_, node| T::label(&node, depth, number))
+    m.alloc(|_, node| T::label(node, depth, number))
 }
 
 /// Allocates each node after its children.
@@ -59,7 +59,7 @@ fn parent<B: Barrier, T: TreeNode>(
             let (_, node) = m.alloc(|m, node| {
                 node.set(T::CHILDREN[0], left.get(m));
                 node.set(T::CHILDREN[1], right.get(m));
-                T::label(&node, depth, number);
+                T::label(node, depth, number);
             })?;
             Ok(node)
         },

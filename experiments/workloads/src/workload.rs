@@ -52,6 +52,11 @@ pub trait Workload: Send + Sync + Sized + 'static {
     fn latencies(_part: &Self::Part) -> Option<&Latencies> {
         None
     }
+
+    /// One thread's share of the workload's own figures, by name. Runs and reports show the totals.
+    fn metrics(_part: &Self::Part) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
 }
 
 /// What can be known of a [`Workload`] without running it.

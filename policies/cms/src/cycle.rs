@@ -86,8 +86,7 @@ impl Collector {
                 state.due = state.due.or(window.take_opening().then_some(Reason::Window));
             } else if gc.now_ms() - tested_ms >= millis(self.settings.wait) {
                 tested_ms = gc.now_ms();
-                let verdict = self.settings.trigger.judge(&state.statistics, &self.outlook(&state.statistics));
-                state.due = state.due.or(verdict.reason);
+                self.judge(&mut state);
             }
             if let Some(reason) = state.due.take() {
                 return Ok(reason);

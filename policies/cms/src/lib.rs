@@ -20,7 +20,7 @@ use gclab_engine::barrier::CardBarrier;
 use gclab_engine::collector::{Alarm, Background, Demand, Grant, Interrupted, Pause, Policy, Request, Setup};
 use gclab_engine::events::{Cause, Kind, Usage, millis};
 use gclab_engine::memory::Object;
-use gclab_engine::options::Declaration;
+use gclab_engine::options::{Declaration, Options};
 use gclab_engine::sync::{AtomicUsize, Mutex, Ordering::Relaxed};
 use gclab_engine::trace::{Compactor, Marker};
 use gclab_engine::verify::{Census, Flaw};
@@ -28,7 +28,7 @@ use gclab_generations::{FreeRatios, Layout, SURVIVOR_RATIO, Tenuring, Young};
 use incremental::Window;
 use old::{Old, Promotion};
 use options::Settings;
-use trigger::{Reason, Statistics};
+use trigger::{Outlook, Reason, Statistics, Verdict};
 
 /// CMS below ParNew, or with `-XX:-UseParNewGC` below DefNew.
 /// `INCREMENTAL` is only the default of `CMSIncrementalMode`.
@@ -62,13 +62,45 @@ struct State {
     due: Option<Reason>,
     threshold: usize,
     statistics: Statistics,
+    own_trigger: Option<OwnTrigger>,
     free_ratios: FreeRatios,
     scavenges: u64,
     /// Foreground collections since a concurrent sweep last finished.
     foregrounds: u64,
 }
 
+type OwnTrigger = Box<dyn FnMut(&Statistics, &Outlook) -> bool + Send>;
+
+impl<const INCREMENTAL: bool> ConcurrentMarkSweep<INCREMENTAL> {
+    /// For a [variation](gclab_engine::collector::Variation): starts a cycle when `is_due` says so, and not by HotSpot's
+    /// tests, whose options are refused. It is asked after each scavenge between cycles, and every `CMSWaitDuration`.
+    pub fn set_trigger(
+        &mut self,
+        options: &Options,
+        is_due: impl FnMut(&Statistics, &Outlook) -> bool + Send + 'static,
+    ) -> Result<(), ConfigError> {
+        if self.cms.window.is_some() {
+            return Err(ConfigError("incremental mode starts cycles by its window, so it takes no trigger".into()));
+        }
+        options.refuse_given(&options::TRIGGER_OPTIONS, "with this policy's own trigger")?;
+        self.cms.state.lock().own_trigger = Some(Box::new(is_due));
+        Ok(())
+    }
+}
+
 impl Collector {
+    fn judge(&self, state: &mut State) -> Verdict {
+        let outlook = self.outlook(&state.statistics);
+        let mut verdict = self.settings.trigger.judge(&state.statistics, &outlook);
+        let has_grown = self.old.take_growth() && !self.settings.trigger.is_occupancy_only;
+        verdict.reason = match &mut state.own_trigger {
+            Some(is_due) => is_due(&state.statistics, &outlook).then_some(Reason::OwnTrigger),
+            None => verdict.reason.or(has_grown.then_some(Reason::Growth)),
+        };
+        state.due = state.due.or(verdict.reason);
+        verdict
+    }
+
     /// Returns whether a scavenge was possible and succeeded.
     fn scavenge(&self, pause: &Pause, cause: Cause) -> bool {
         self.is_scavenge_safe() && pause.collection("scavenge", Kind::Young, cause, || self.scavenge_now(pause))
@@ -99,30 +131,26 @@ impl Collector {
 
     /// After eden has been emptied: decides what the background thread does until it is full again.
     fn plan_interval(&self, pause: &Pause, state: &mut State) {
-        let outlook = self.outlook(&state.statistics);
         if let Some(window) = &self.window {
-            let worked_ms = millis(self.alarm.worked());
+            let (outlook, worked_ms) = (self.outlook(&state.statistics), millis(self.alarm.worked()));
             pause.decide("window", &window.plan(&state.statistics, &outlook, worked_ms, self.young.eden.free()));
             self.alarm.suspend(true);
         } else if state.stage == Stage::Idle {
-            let verdict = self.settings.trigger.judge(&state.statistics, &outlook);
-            pause.decide("trigger", &verdict);
-            let has_grown = self.old.take_growth() && !self.settings.trigger.is_occupancy_only;
-            state.due = state.due.or(verdict.reason).or(has_grown.then_some(Reason::Growth));
+            pause.decide("trigger", &self.judge(state));
         }
         if state.due.is_some() || self.wake_at.load(Relaxed) != usize::MAX {
             self.alarm.ring();
         }
     }
 
-    fn outlook(&self, statistics: &Statistics) -> trigger::Outlook {
+    fn outlook(&self, statistics: &Statistics) -> Outlook {
         let (capacity, used) = (self.old.capacity(), self.old.used_words());
         let young_capacity = self.young.eden.span().len() + self.young.to_space().span().len();
         let free = capacity.saturating_sub(used);
-        trigger::Outlook {
+        Outlook {
             // A scavenge may grow the generation, so the guarantee counts that room too.
             is_guarantee_failing: !statistics.promoted.judge(young_capacity, self.old.space.free_words()).is_safe,
-            ..trigger::Outlook::new(statistics, capacity, free, young_capacity, self.settings.safety_share)
+            ..Outlook::new(statistics, capacity, free, young_capacity, self.settings.safety_share)
         }
     }
 
@@ -176,6 +204,7 @@ unsafe impl<const INCREMENTAL: bool> Policy for ConcurrentMarkSweep<INCREMENTAL>
                 due: None,
                 threshold,
                 statistics,
+                own_trigger: None,
                 free_ratios,
                 scavenges: 0,
                 foregrounds: 0,

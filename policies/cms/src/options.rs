@@ -78,6 +78,9 @@ const FULL_GCS_BEFORE_COMPACTION: Flag<u64> = Flag::number(
 const PARALLEL_COMPACTION: Flag<bool> =
     Flag::switch("CMSParallelFullGC", false, "Use all workers in a foreground compaction, which HotSpot cannot");
 
+pub(crate) const TRIGGER_OPTIONS: [Declaration; 4] =
+    [INITIATING_FRACTION.0, TRIGGER_RATIO.0, OCCUPANCY_ONLY.0, BOOTSTRAP_OCCUPANCY.0];
+
 pub(crate) struct Settings {
     pub trigger: Trigger,
     pub wait: Duration,

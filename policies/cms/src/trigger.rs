@@ -26,6 +26,8 @@ pub enum Reason {
     Growth,
     /// Incremental mode's window opened.
     Window,
+    /// A variation's [own trigger](crate::ConcurrentMarkSweep::set_trigger) said so.
+    OwnTrigger,
 }
 
 /// Averages over past scavenges and cycles. Sizes are in words.

@@ -19,6 +19,7 @@ mod pause;
 pub mod prediction;
 pub mod sizing;
 pub mod threshold;
+mod variation;
 
 use capacity::Capacity;
 use gclab_engine::ConfigError;
@@ -80,6 +81,8 @@ struct State {
     planner: Planner,
     capacity: Option<Capacity>,
     threshold: MarkingThreshold,
+    /// A variation's, in place of the threshold.
+    own_trigger: Option<Box<dyn FnMut(usize, usize) -> bool + Send>>,
     tenuring_threshold: usize,
     /// Old regions worth evacuating, the best last.
     candidates: Vec<Candidate>,
@@ -129,10 +132,20 @@ impl G1 {
     /// Whether a humongous allocation of `words` must start a cycle first.
     fn humongous_starts_cycle(&self, words: usize) -> bool {
         let state = &mut *self.state.lock();
-        if state.stage == Stage::Young && state.tenured_words + words > state.threshold.words() {
+        if state.stage == Stage::Young && self.judge_cycle(state, words).is_due {
             state.stage = Stage::CycleDue;
         }
         state.stage == Stage::CycleDue && !state.has_marks
+    }
+
+    /// Whether a cycle is due once `more` words are tenured.
+    fn judge_cycle(&self, state: &mut State, more: usize) -> threshold::Verdict {
+        let tenured = state.tenured_words + more;
+        let mut verdict = state.threshold.judge(tenured);
+        if let Some(is_due) = &mut state.own_trigger {
+            verdict.is_due = is_due(tenured, self.regions.capacity() * self.regions.region_words());
+        }
+        verdict
     }
 
     fn marker(&self) -> &Marker {
@@ -161,6 +174,7 @@ unsafe impl Policy for G1 {
             planner: options::planner(setup.options(), &regions)?,
             capacity: Capacity::new(setup.options(), &regions)?,
             threshold: options::marking_threshold(setup.options(), &regions),
+            own_trigger: None,
             tenuring_threshold: tenuring.max,
             candidates: Vec::new(),
             root_regions: Vec::new(),

@@ -73,6 +73,9 @@ const SATB_BUFFER: Flag<u64> = Flag::number("G1SATBBufferSize", 1..=1 << 20, 102
 const EAGER_RECLAIM: Flag<bool> =
     Flag::switch("G1EagerReclaimHumongousObjects", true, "Free dead humongous scalar arrays in every pause");
 
+pub(crate) const PREDICTOR_OPTIONS: [Declaration; 2] = [PREDICTOR.0, CONFIDENCE.0];
+pub(crate) const THRESHOLD_OPTIONS: [Declaration; 3] = [INITIATING_PERCENT.0, ADAPTIVE_THRESHOLD.0, ADAPTIVE_SAMPLES.0];
+
 pub(crate) struct Settings {
     pub concurrent_workers: usize,
     pub mark_stack_tasks: usize,

@@ -166,7 +166,7 @@ impl G1 {
             _ => {}
         }
         if state.stage == Stage::Young {
-            let verdict = state.threshold.judge(state.tenured_words);
+            let verdict = self.judge_cycle(state, 0);
             pause.decide("marking_threshold", &verdict);
             state.stage = if verdict.is_due { Stage::CycleDue } else { Stage::Young };
         }

@@ -52,10 +52,28 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    fn reclaimable_words(&self) -> usize {
+    /// What evacuating it would free.
+    pub fn reclaimable_words(&self) -> usize {
         self.region.span.len() - self.live_words
     }
 }
+
+/// Chooses the old regions of mixed pauses. The provided methods are G1's own rules.
+pub trait CollectionSetRule: Send {
+    /// The rank of a candidate whose evacuation is predicted to take `predicted_ms`. The highest goes first.
+    fn worth(&self, candidate: &Candidate, predicted_ms: f64) -> f64 {
+        candidate.reclaimable_words() as f64 / predicted_ms
+    }
+
+    /// How many of `candidates`, which have the best last, a pause takes where G1 would take `planned`. It takes at
+    /// least one, and goes on to optional regions while time is left.
+    fn count(&self, _candidates: &[Candidate], planned: usize) -> usize {
+        planned
+    }
+}
+
+struct GarbageFirst;
+impl CollectionSetRule for GarbageFirst {}
 
 /// The size of the next young generation, and what limited it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -85,6 +103,7 @@ pub struct Choice {
 pub struct Planner {
     limits: Limits,
     predictor: Box<dyn Predictor>,
+    rule: Box<dyn CollectionSetRule>,
     forecast: Forecast,
     /// Decides how much room survivors need. Planning for the worst there would waste most of the heap.
     usual: HotSpotPredictor,
@@ -101,6 +120,7 @@ impl Planner {
         Self {
             limits,
             predictor,
+            rule: Box::new(GarbageFirst),
             forecast,
             usual: HotSpotPredictor::new(0.5),
             tracker,
@@ -108,6 +128,14 @@ impl Planner {
             last_sizing: (0.0, None),
             least_old: 1,
         }
+    }
+
+    pub(crate) fn set_predictor(&mut self, predictor: Box<dyn Predictor>) {
+        (self.forecast, self.predictor) = (Forecast::new(&*predictor), predictor);
+    }
+
+    pub(crate) fn set_rule(&mut self, rule: Box<dyn CollectionSetRule>) {
+        self.rule = rule;
     }
 
     /// Takes the limits for the heap's new capacity.
@@ -151,12 +179,11 @@ impl Planner {
         self.forecast.work(candidate.cards as f64, candidate.live_words as f64)
     }
 
-    /// Orders `candidates` by reclaimable words per predicted time, the best last. Removes and returns the worst, as
+    /// Orders `candidates` by their worth, the best last. Removes and returns the worst, as
     /// far as they are not worth collecting.
     pub fn rank(&mut self, candidates: &mut Vec<Candidate>) -> Vec<Candidate> {
-        let efficiency =
-            |candidate: &Candidate| candidate.reclaimable_words() as f64 / self.cost_of(candidate).total_ms();
-        candidates.sort_by(|a, b| efficiency(a).total_cmp(&efficiency(b)));
+        let worth = |candidate: &Candidate| self.rule.worth(candidate, self.cost_of(candidate).total_ms());
+        candidates.sort_by(|a, b| worth(a).total_cmp(&worth(b)));
         self.least_old = self.limits.mixed_pauses.map_or(1, |pauses| candidates.len().div_ceil(pauses));
         let mut waste = self.limits.waste_words;
         let worthless =
@@ -191,9 +218,10 @@ impl Planner {
         let (young, budget_ms) = (self.forecast.young(seen.eden_words, seen.survivor_words), self.budget_ms(start_ms));
         let (time_ms, allowed) =
             (budget_ms - young.total_ms(), Self::best(candidates, self.limits.most_old.max(self.least_old)));
-        let regions = self.fit(allowed, (1.0 - OPTIONAL_SHARE) * time_ms).0.max(self.least_old).min(allowed.len());
+        let planned = self.fit(allowed, (1.0 - OPTIONAL_SHARE) * time_ms).0.max(self.least_old).min(allowed.len());
+        let regions = self.rule.count(candidates, planned).max(1).min(candidates.len());
         let optional = self.fit(allowed, time_ms).0.saturating_sub(regions);
-        Choice { regions, optional, budget_ms, cost: young + self.fit(Self::best(allowed, regions), f64::INFINITY).1 }
+        Choice { regions, optional, budget_ms, cost: young + self.fit(Self::best(candidates, regions), f64::INFINITY).1 }
     }
 
     /// Sizes the young generation after a pause that ended at `now_ms` and left these `survivors` (regions and words)

@@ -45,8 +45,7 @@ impl Young {
         pause.phase("cards", |phase| {
             phase.poison(tops[0]..old_used.end);
             for (space, &top) in spaces.iter().zip(&tops[1..]) {
-                phase.poison(top..space.used().end);
-                space.set_top(top);
+                space.truncate(phase, top);
                 phase.slots().forget(space.used());
             }
             self.from.store(usize::from(self.survivors[0].used().is_empty()), Relaxed);

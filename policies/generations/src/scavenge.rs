@@ -119,10 +119,8 @@ impl Young {
             if failed {
                 pause.report(Incident::PromotionFailure);
             } else {
-                for space in [&self.eden, self.from_space()] {
-                    phase.poison(space.used());
-                    space.clear();
-                }
+                self.eden.clear(phase);
+                self.from_space().clear(phase);
             }
             self.from.fetch_xor(1, Relaxed);
             Scavenged {

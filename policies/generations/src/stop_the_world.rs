@@ -7,7 +7,6 @@ use crate::{DeadSpaceRule, Extent, Layout, PromotionGuarantee, Resize, Scavenged
 use gclab_engine::ConfigError;
 use gclab_engine::collector::{Demand, Grant, Pause, Policy, Request, Setup};
 use gclab_engine::events::{Cause, Kind, Usage};
-use gclab_engine::memory::Object;
 use gclab_engine::space::BumpSpace;
 use gclab_engine::trace::{Compactor, Marker};
 use gclab_engine::verify::{Census, Flaw};
@@ -34,11 +33,6 @@ impl Generations {
             old_extent: layout.old,
             compactor: Compactor::new(setup, marker)?,
         })
-    }
-
-    /// Allocates in the old generation, without growing it.
-    pub fn allocate_old(&self, request: Request) -> Option<Grant> {
-        self.old.allocate(request.words, request.words).map(|span| Grant::Tenured(Object(span.start)))
     }
 
     /// Runs a scavenge as a collection, if `guarantee` says that it is likely to succeed, and ends it with `learn`.
@@ -124,7 +118,7 @@ pub trait StopTheWorld: Policy {
         let heap = self.generations();
         let anywhere = || {
             let grant = self.allocate(request).or_else(|| heap.young.allocate(request));
-            grant.or_else(|| heap.growing(|_| heap.allocate_old(request)))
+            grant.or_else(|| heap.growing(|_| heap.old.grant_tenured(request)))
         };
         if self.scavenge(pause, Cause::AllocationFailure)
             && let Some(grant) = self.allocate(request)

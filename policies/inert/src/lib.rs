@@ -13,7 +13,6 @@ use gclab_engine::ConfigError;
 use gclab_engine::barrier::Barrier;
 use gclab_engine::collector::{Demand, Grant, Pause, Phase, Policy, Request, Setup};
 use gclab_engine::events::{Cause, Kind, Usage};
-use gclab_engine::memory::Object;
 use gclab_engine::options::Declaration;
 use gclab_engine::space::BumpSpace;
 use gclab_engine::trace::{Compactor, Marker};
@@ -56,10 +55,6 @@ impl<S: Specimen> Inert<S> {
             self.old.set_top(self.young.compact(pause, &self.compactor, old, &mut NoDeadSpace, None));
         });
     }
-
-    fn allocate_old(&self, request: Request) -> Option<Grant> {
-        self.old.allocate(request.words, request.words).map(|span| Grant::Tenured(Object(span.start)))
-    }
 }
 
 // SAFETY: spaces hand each word out once, and every collection traces the whole heap, so no barrier is relied on.
@@ -84,12 +79,12 @@ unsafe impl<S: Specimen> Policy for Inert<S> {
     }
 
     fn allocate(&self, request: Request) -> Option<Grant> {
-        if self.young.is_pretenured(request.words) { self.allocate_old(request) } else { self.young.allocate(request) }
+        if self.young.is_pretenured(request.words) { self.old.grant_tenured(request) } else { self.young.allocate(request) }
     }
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {
         self.compact(pause, Cause::AllocationFailure);
-        self.allocate(request).or_else(|| self.allocate_old(request))
+        self.allocate(request).or_else(|| self.old.grant_tenured(request))
     }
 
     fn collect(&self, pause: &Pause, demand: Demand) {

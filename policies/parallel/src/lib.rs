@@ -164,7 +164,7 @@ unsafe impl<R: DeadSpaceRule> Policy for Parallel<R> {
 
     fn allocate(&self, request: Request) -> Option<Grant> {
         let is_large = request.words >= self.heap.young.eden.span().len() / 2;
-        self.heap.young.allocate(request).or_else(|| is_large.then(|| self.heap.allocate_old(request))?)
+        self.heap.young.allocate(request).or_else(|| is_large.then(|| self.heap.old.grant_tenured(request))?)
     }
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {

@@ -47,6 +47,10 @@ impl HardCase {
         }
     }
 
+    fn needs_reuse(self) -> bool {
+        !matches!(self, Self::HugeOldArray { .. } | Self::DeepList { .. } | Self::ThreadsThatDoNotAllocate)
+    }
+
     fn mutators(self) -> usize {
         match self {
             Self::BulkCopy => 2,
@@ -91,5 +95,6 @@ pub(super) fn checks<'r>(
             (policy.hard_case)(case, config)
         })
     };
-    cases.into_iter().chain(is_generational.then_some(FailedPromotion)).map(check).collect()
+    let cases = cases.into_iter().chain(is_generational.then_some(FailedPromotion));
+    cases.filter(|case| policy.spec.reclaims || !case.needs_reuse()).map(check).collect()
 }

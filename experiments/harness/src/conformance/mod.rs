@@ -1,6 +1,6 @@
-//! The conformance kit: checks that any policy which reclaims memory must pass.
+//! The conformance kit: checks that any policy must pass. `gclab check` runs it, and so can a test.
 //!
-//! Invariant: a check knows a policy only by the options that it declares, and no check passes or fails on speed.
+//! Invariant: a check knows a policy only by its options and its [spec](crate::PolicySpec), and no check passes or fails on speed.
 
 mod cells;
 mod hard;
@@ -10,11 +10,12 @@ mod shapes;
 
 pub(crate) use hard::HardCase;
 
-use crate::record::RunRecord;
+use crate::record::{RunRecord, Status};
 use crate::torture::Trial;
 use crate::{Cpus, RegisteredPolicy, Registry, RunRequest};
-use gclab_engine::options::PARALLEL_GC_THREADS;
+use gclab_engine::options::{PARALLEL_GC_THREADS, format_size};
 use gclab_engine::os;
+use gclab_workloads::Description;
 use gclab_workloads::expected::{self, Case};
 
 /// How much to check.
@@ -42,28 +43,44 @@ impl<'r> Check<'r> {
     pub fn run(&self) -> Result<(), String> {
         (self.body)()
     }
+
+    /// The command that runs only this check, which is one of `policy` at this `coverage`.
+    pub fn command(&self, policy: &str, coverage: Coverage) -> String {
+        let full = if coverage == Coverage::Full { " --full" } else { "" };
+        format!("gclab check {policy}{full} --only '{}'", self.name)
+    }
 }
 
 /// Every check of `policy`.
 pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage: Coverage) -> Vec<Check<'r>> {
     let mut all = Vec::new();
+    // The hard cases come first, as they run under the verifier and are small, so their failures say the most.
+    let workers: &[usize] = if coverage == Coverage::Full { &WORKER_COUNTS } else { &[4] };
+    for flag in worker_flags(policy, workers) {
+        all.extend(hard::checks(registry, policy, coverage, flag.as_deref()));
+    }
     let known = expected::cases().iter().filter(|case| registry.workload(&case.workload).is_ok());
     for (index, case) in known.enumerate() {
-        let mut requests = settings(policy, case);
+        let mut requests = settings(registry, policy, case);
         match (coverage, case.size == "small") {
             (Coverage::Full, true) => {}
-            (Coverage::Full, false) => requests.truncate(1),
+            (Coverage::Full, false) if policy.spec.reclaims => requests.truncate(1),
             (Coverage::Sample, true) if index % SAMPLE_STRIDE == 0 => {
                 requests = vec![requests.swap_remove(all.len() % requests.len())];
             }
-            (Coverage::Sample, _) => continue,
+            _ => continue,
         }
         let check = |request: RunRequest| Check::new(request.to_string(), move || matches(registry, &request, case));
         all.extend(requests.into_iter().map(check));
     }
-    let workers: &[usize] = if coverage == Coverage::Full { &WORKER_COUNTS } else { &[4] };
-    for flag in worker_flags(policy, workers) {
-        all.extend(hard::checks(registry, policy, coverage, flag.as_deref()));
+    let is_own = |workload: &&Description| expected::cases().iter().all(|case| case.workload != workload.name);
+    for workload in registry.workloads().iter().filter(is_own) {
+        let plain = request(registry, policy, workload.name, vec!["size=small".into()]);
+        let harsh = RunRequest { verify: true, stress_bytes: Some(1 << 20), ..plain.clone() };
+        // One that needs more than its name to run, such as a file, is left out.
+        if registry.resolve(&plain).is_ok() {
+            all.push(Check::new(harsh.to_string(), move || agree(registry, [&harsh, &plain])));
+        }
     }
     for seed in 0..if coverage == Coverage::Full { 100 } else { 3 } {
         all.push(Check::new(Trial::new(policy, seed).to_string(), move || Trial::new(policy, seed).run().map(drop)));
@@ -76,6 +93,22 @@ pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage
     all
 }
 
+/// Runs the [sample](Coverage::Sample) of checks on the policy called `name`, in this process.
+///
+/// # Panics
+/// At the first that fails.
+#[track_caller]
+pub fn assert_conforms(registry: &Registry, name: &str) {
+    let policy = registry.policy(name).unwrap_or_else(|error| panic!("{error}"));
+    for check in checks(registry, policy, Coverage::Sample) {
+        // Named beforehand, in case it takes the process down.
+        eprintln!("{}", check.name);
+        if let Err(cause) = check.run() {
+            panic!("{}\n    {cause}\n    run it again with: {}", check.name, check.command(name, Coverage::Sample));
+        }
+    }
+}
+
 /// Three or four cases of each workload, with different thread counts.
 const SAMPLE_STRIDE: usize = 3;
 const WORKER_COUNTS: [usize; 4] = [1, 2, 7, 32];
@@ -86,10 +119,17 @@ fn worker_flags(policy: &RegisteredPolicy, counts: &[usize]) -> Vec<Option<Strin
     if policy.declares(PARALLEL_GC_THREADS.0.name) { flags.collect() } else { vec![None] }
 }
 
+/// A run in a heap that suits the policy.
+fn request(registry: &Registry, policy: &RegisteredPolicy, workload: &str, keys: Vec<String>) -> RunRequest {
+    let usual = registry.workload(workload).and_then(|it| Ok(it.recommended_heap(&it.params(&keys)?)));
+    let larger = usual.ok().filter(|_| policy.spec.heap_factor > 1).map(|bytes| bytes * policy.spec.heap_factor);
+    let flags = Vec::from_iter(larger.map(|bytes| format!("--heap={}", format_size(bytes))));
+    RunRequest { workload: workload.into(), keys, policy: Some(policy.spec.name.into()), flags, ..RunRequest::default() }
+}
+
 /// The ways to run a case, the plain one first.
-fn settings(policy: &RegisteredPolicy, case: &Case) -> Vec<RunRequest> {
-    let (workload, policy_name) = (case.workload.clone(), Some(policy.spec.name.into()));
-    let plain = RunRequest { workload, keys: case.words(), policy: policy_name, ..RunRequest::default() };
+fn settings(registry: &Registry, policy: &RegisteredPolicy, case: &Case) -> Vec<RunRequest> {
+    let plain = request(registry, policy, &case.workload, case.words());
     let verified = RunRequest { verify: true, ..plain.clone() };
     let mut all = vec![
         plain.clone(),
@@ -99,13 +139,26 @@ fn settings(policy: &RegisteredPolicy, case: &Case) -> Vec<RunRequest> {
         RunRequest { cpus: Cpus::Count(1), ..verified.clone() },
     ];
     let counts = worker_flags(policy, &WORKER_COUNTS).into_iter().flatten();
-    all.extend(counts.map(|flag| RunRequest { flags: vec![flag], ..verified.clone() }));
+    all.extend(counts.map(|flag| RunRequest { flags: [verified.flags.clone(), vec![flag]].concat(), ..verified.clone() }));
     all
 }
 
 fn execute(registry: &Registry, request: &RunRequest) -> Result<RunRecord, String> {
     let record = registry.resolve(request).and_then(|run| run.execute()).map_err(|error| error.0)?;
-    record.error.clone().map_or(Ok(record), Err)
+    match &record.error {
+        None => Ok(record),
+        Some(_) if record.status == Status::OutOfMemory => {
+            Err("memory ran out: the policy leaks, or needs `PolicySpec::needing_heap`".into())
+        }
+        Some(cause) => Err(cause.clone()),
+    }
+}
+
+/// For a workload with no known checksum: collections must not change it.
+fn agree(registry: &Registry, requests: [&RunRequest; 2]) -> Result<(), String> {
+    let checksum = |request| Ok::<_, String>(execute(registry, request)?.measured.map(|measured| measured.checksum));
+    let (first, second) = (checksum(requests[0])?, checksum(requests[1])?);
+    if first == second { Ok(()) } else { Err(format!("the checksum is {first:?}, but {second:?} in `{}`", requests[1])) }
 }
 
 fn matches(registry: &Registry, request: &RunRequest, case: &Case) -> Result<(), String> {
@@ -118,13 +171,8 @@ fn matches(registry: &Registry, request: &RunRequest, case: &Case) -> Result<(),
 fn restricted_cpus(registry: &Registry, policy: &RegisteredPolicy) -> Result<(), String> {
     let cpus: Vec<_> = os::allowed_cpus().iter().copied().rev().step_by(2).take(4).collect();
     for threads in [cpus.len(), cpus.len() + 1] {
-        let request = RunRequest {
-            workload: "list".into(),
-            keys: vec!["size=small".into(), format!("threads={threads}")],
-            policy: Some(policy.spec.name.into()),
-            cpus: Cpus::List(cpus.clone()),
-            ..RunRequest::default()
-        };
+        let keys = vec!["size=small".into(), format!("threads={threads}")];
+        let request = RunRequest { cpus: Cpus::List(cpus.clone()), ..request(registry, policy, "list", keys) };
         let record = execute(registry, &request)?;
         let must_be_pinned = cfg!(target_os = "linux") && cpus.len() == 1;
         let is_astray = |cpu: Option<usize>| cpu.map_or(must_be_pinned, |cpu| !cpus.contains(&cpu));

@@ -19,9 +19,6 @@ use std::fmt;
 const HARSH_OPTIONS: &[(&str, &[&str])] = &[
     ("InitialHeapSize", &["1m"]),
     ("MaxHeapFreeRatio", &["40"]),
-    ("UseCondCardMark", &["true"]),
-    ("ResizePLAB", &["true"]),
-    ("InitialHeapSize", &["1m"]),
     ("MaxNewSize", &["192k", "256k", "768k"]),
     ("SurvivorRatio", &["1", "64"]),
     ("MaxTenuringThreshold", &["0", "1", "2"]),
@@ -49,6 +46,7 @@ const HARSH_OPTIONS: &[(&str, &[&str])] = &[
     ("G1MixedGCLiveThresholdPercent", &["100"]),
     ("G1OldCSetRegionThresholdPercent", &["100"]),
     ("MaxGCPauseMillis", &["1", "5"]),
+    ("RCBackupTrace", &["false"]),
 ];
 const THREAD_COUNTS: [usize; 8] = [1, 2, 2, 3, 4, 7, 16, 32];
 

@@ -7,7 +7,7 @@ use gclab_study::analysis::{Outcome, metrics};
 use gclab_study::point::axis;
 use gclab_study::stats::Estimate;
 use gclab_study::{Point, group_by};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 const MIB: f64 = (1 << 20) as f64;
 const SPEEDUPS: [(&str, &str); 3] =
@@ -32,6 +32,9 @@ pub fn sections(view: &View) -> Vec<Section> {
     } else if sections.is_empty() {
         sections.push(view.section("Collectors compared", MEANS, collectors.means(&COSTS)));
     }
+    let names = view.finished().flat_map(|outcome| outcome.samples.keys().map(String::as_str));
+    let own = Vec::from_iter(BTreeSet::from_iter(names.filter(|name| name.starts_with(metrics::OWN))));
+    sections.push(view.section("Own metrics", MEANS, collectors.means(&own)));
     if view.results.study.method.census {
         let guide = "From each point's one untimed run, which traces true reachability.";
         sections.push(view.section(

@@ -2,7 +2,7 @@
 //!
 //! Invariant: agreement needs evidence. An interval too wide to tell agrees with nothing.
 
-use super::metrics::{PHASE_MS, all_metrics};
+use super::metrics::{OWN, PHASE_MS, all_metrics};
 use super::{Pair, Results};
 use crate::file::Claim;
 use crate::point::axis;
@@ -86,7 +86,7 @@ impl Results {
 pub(crate) fn check_claims(study: &Study, points: &[Point], is_whole: bool) -> Result<()> {
     for claim in &study.claims {
         let (metric, mut names) = (&claim.metric, all_metrics().map(|metric| metric.name));
-        if !metric.text.starts_with(PHASE_MS) && !names.any(|name| name == metric.text) {
+        if ![PHASE_MS, OWN].iter().any(|prefix| metric.text.starts_with(prefix)) && !names.any(|name| name == metric.text) {
             let nearest = nearest(&metric.text, all_metrics().map(|metric| metric.name)).unwrap_or_default();
             return Err(study.mistake(
                 metric.line,

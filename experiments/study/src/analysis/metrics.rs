@@ -13,6 +13,9 @@ const MIB: f64 = (1 << 20) as f64;
 /// The prefix of the total time in one phase, as in `phase_ms:scavenge/copy`.
 pub const PHASE_MS: &str = "phase_ms:";
 
+/// The prefix of a policy's or a workload's own figure, as in `own:logged_fields`.
+pub const OWN: &str = "own:";
+
 /// One kind of figure.
 pub struct Metric {
     /// Its name in `summary.csv` and in claims.
@@ -106,7 +109,7 @@ pub fn all_metrics() -> impl Iterator<Item = &'static Metric> {
 
 /// What to call the metric `name` on a chart.
 pub fn label(name: &str) -> &str {
-    all_metrics().find(|metric| metric.name == name).map_or(name, |metric| metric.label)
+    all_metrics().find(|metric| metric.name == name).map_or(name.trim_start_matches(OWN), |metric| metric.label)
 }
 
 /// The pauses of a run, with time counted from its start.
@@ -119,7 +122,8 @@ pub(super) fn figures(measured: &Measurements, ops: Option<u64>) -> Vec<(String,
     let run = Run { measured, ops: ops.map(|ops| ops as f64), timeline: timeline(measured) };
     let (metrics, phases) = if run.census.is_some() { (UNTIMED, Vec::new()) } else { (TIMED, run.phase_figures()) };
     let named = metrics.iter().filter_map(|metric| Some((metric.name.to_owned(), (metric.of)(&run)?)));
-    named.chain(phases).filter(|(_, value)| value.is_finite() && *value >= 0.0).collect()
+    let own = run.metrics.iter().filter(|_| run.census.is_none()).map(|(name, total)| (format!("{OWN}{name}"), *total));
+    named.chain(phases).chain(own).filter(|(_, value)| value.is_finite() && *value >= 0.0).collect()
 }
 
 struct Run<'a> {

@@ -111,6 +111,7 @@ fn add_pause(run: &mut Measurements, kind: Kind, pause: PauseEvent) {
         after: Vec::new(),
         incidents: Vec::new(),
         decisions: Default::default(),
+        metrics: Default::default(),
         phases: Vec::new(),
     });
 }

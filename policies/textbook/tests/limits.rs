@@ -1,0 +1,74 @@
+//! What the conformance kit does not ask: the textbook collectors' own weak points.
+
+use gclab_engine::barrier::Barrier;
+use gclab_engine::collector::Policy;
+use gclab_engine::events::Incident;
+use gclab_engine::mutator::{Global, Mutator};
+use gclab_engine::{Heap, HeapConfig, OutOfMemory, record};
+use gclab_textbook::{MarkCompact, RefCount, Semispace};
+
+record! {
+    struct Link {
+        refs { NEXT: Link }
+    }
+}
+
+fn heap<P: Policy>(settings: &[(&str, &str)]) -> Heap<P::Barrier> {
+    let config = HeapConfig::new::<P>(&[&[("MaxHeapSize", "1m")], settings].concat()).unwrap();
+    Heap::new::<P>(HeapConfig { verify: true, ..config }).unwrap()
+}
+
+fn prepend<B: Barrier>(m: &mut Mutator<B>, list: &Global<Link>) -> Result<(), OutOfMemory> {
+    m.alloc(|m, link| link.set(Link::NEXT, list.get(m))).map(|(m, link)| list.set(m, link))
+}
+
+/// Makes twenty lists of a quarter of the heap each, which live through a collection and are then dropped.
+fn drop_lists(backup_trace: &str, are_rings: bool) -> Result<(), OutOfMemory> {
+    heap::<RefCount>(&[("RCBackupTrace", backup_trace)]).attach(|m| {
+        for _ in 0..20 {
+            let list = m.global(None);
+            prepend(m, &list)?;
+            let last = m.global(list.get(m));
+            (0..16_000).try_for_each(|_| prepend(m, &list))?;
+            m.set(last.at(m), Link::NEXT, list.get(m).filter(|_| are_rings));
+            m.demand(gclab_engine::collector::Demand::Young);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn counting_alone_frees_lists_but_leaks_cycles() {
+    assert_eq!(drop_lists("false", false), Ok(()));
+    assert_eq!(drop_lists("false", true), Err(OutOfMemory));
+}
+
+#[test]
+fn the_backup_trace_frees_cycles() {
+    assert_eq!(drop_lists("true", true), Ok(()));
+}
+
+#[test]
+fn a_semispace_that_does_not_fit_in_the_other_is_compacted() {
+    let heap = heap::<Semispace>(&[]);
+    heap.attach(|m| {
+        // Seven of these leave an eighth of a copy buffer unused.
+        let kept: Vec<_> = std::iter::from_fn(|| m.alloc_dynamic(0, 8 * 513).map(|(m, it)| m.global(it)).ok()).collect();
+        assert_eq!(kept.len(), 65536 / 513);
+    });
+    let mut incidents = heap.take_events().collections.into_iter().flat_map(|collection| collection.incidents);
+    assert!(incidents.any(|incident| incident == Incident::EvacuationFailure));
+}
+
+#[test]
+fn a_heap_in_which_every_collection_frees_a_crumb_runs_out_and_recovers() {
+    let heap = heap::<MarkCompact>(&[]);
+    heap.attach(|m| {
+        let ballast = m.alloc_array((1 << 20) - 1024, |_| 0_u8).map(|(m, array)| m.global(array)).unwrap();
+        let churn = |m: &mut Mutator<_>| (0..1_000_000).try_for_each(|_| m.alloc::<Link>(|_, _| ()).map(drop));
+        assert_eq!(churn(m), Err(OutOfMemory));
+        assert_eq!(heap.take_events().pauses.len(), 100);
+        drop(ballast);
+        assert_eq!(churn(m), Ok(()));
+    });
+}
