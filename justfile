@@ -10,9 +10,9 @@ test:
 ci:
     bash .ci/run
 
-# Every workload case and hard case on these policies (all if none is given), in every setting. Minutes per policy.
-conformance policies="":
-    GCLAB_POLICIES={{ quote(policies) }} cargo test --package gclab --test library full_matrix -- --ignored --nocapture
+# Every workload case and hard case on these policies, in every setting. Minutes per policy.
+conformance +policies="serial parallel cms icms g1 nogc marksweep semispace markcompact refcount parnew ps-serial defnew-cms":
+    for policy in {{ policies }}; do cargo run --release -- check "$policy" --full || exit; done
 
 # Micro-benchmarks of allocation, the barrier, marking, copying and compaction.
 bench *arguments:

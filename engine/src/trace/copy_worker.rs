@@ -48,6 +48,7 @@ pub(super) struct Copier<'a, E: Evacuation, const SHARED: bool> {
     /// Whether each destination has refused a small request.
     is_full: [bool; 2],
     wasted_words: usize,
+    buffers_opened: usize,
     done: Evacuated<E::Local>,
 }
 
@@ -67,6 +68,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             buffers,
             is_full: [false; 2],
             wasted_words: 0,
+            buffers_opened: 0,
             done,
         }
     }
@@ -98,6 +100,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         worker.count("copied_bytes", (survived + self.done.promoted_words) * WORD_BYTES);
         worker.count("promoted_bytes", self.done.promoted_words * WORD_BYTES);
         worker.count("buffer_waste_bytes", self.wasted_words * WORD_BYTES);
+        worker.count("buffers", self.buffers_opened);
         self.done.locals.push(self.local);
         self.done
     }
@@ -352,6 +355,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             let span = self.plan.buffer(&mut self.local, destination, words, usual);
             self.is_full[index] = span.is_none() && words <= SMALL_WORDS;
             self.buffers[index].open(span?);
+            self.buffers_opened += 1;
         }
         Some((Object(self.buffers[index].top), true))
     }

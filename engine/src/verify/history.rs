@@ -56,7 +56,9 @@ impl History {
             _ if !was_freed && !was_forwarded => return self.in_some_phase(flaw),
             Source::Root(_) => "this root was missed",
             Source::Weak(_) => "this weak handle was neither updated nor cleared",
-            Source::Field { .. } => "this field was not scanned; if its holder was not traced, a barrier missed a store",
+            Source::Field { .. } => {
+                "this field was not scanned; if its holder was not traced, a barrier missed a store"
+            }
         };
         Flaw::new(format!("{flaw}; {}; likely cause: {cause}", story.join(", then ")))
     }

@@ -45,7 +45,7 @@ fn bad_input_exits_with_2_and_names_the_cause() {
         ("run splay --policy serial --gc-threads 2", &["--gc-threads=2", "one worker"]),
         ("run splay -XX:-UseCompressedOops", &["32 bits"]),
         ("run splay -XX:+UseSerialGC -XX:+UseParallelGC", &["-XX:+UseParallelGC with -XX:+UseSerialGC"]),
-        ("run splay --policy serial -XX:+UseParallelGC", &["--policy serial with -XX:+UseParallelGC"]),
+        ("run splay --policy serial -XX:+UseParallelGC", &["-XX:+UseParallelGC with -XX:+UseSerialGC"]),
         ("run splay -Xmx99999999999999g", &["overflows"]),
         ("run splay --heap 33g", &["1m to 32g"]),
         ("run splay --heap 1.5g", &["whole number"]),

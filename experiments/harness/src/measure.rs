@@ -167,7 +167,8 @@ mod tests {
         pause(&mut events, 121.0, &[(Kind::Full, Explicit, &[])]);
         let full = Some(FullCollections { spans_ms: vec![120.0..135.0, 140.0..141.0], checksum: 1 });
         let ((cpu, metrics), span_ms) = (Default::default(), 10.0..100.0);
-        let outcome = Outcome { checksum: 255, span_ms, cpu, metrics, peak_resident_bytes: None, latencies: None, full };
+        let outcome =
+            Outcome { checksum: 255, span_ms, cpu, metrics, peak_resident_bytes: None, latencies: None, full };
 
         let found = measurements(&outcome, events);
         assert_eq!((found.checksum.as_str(), found.wall_ms), ("00000000000000ff", 90.0));

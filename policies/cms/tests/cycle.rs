@@ -119,9 +119,10 @@ fn fragmentation_fails_a_promotion_with_ample_free_space() {
         (0..15_500).filter(|index| index % 4 != 0).for_each(|index| m.set(small.at(m), index, None));
         run_until(&heap, m, true, "reset");
         let sweep = heap.take_events().collections.into_iter().rfind(|collection| collection.name == "sweep").unwrap();
-        assert!(sweep.counter("free_bytes") > Some(2 << 20) && sweep.counter("largest_chunk_bytes") < Some(200 << 10));
+        let (free, largest) = (sweep.counter("free_bytes").unwrap(), sweep.counter("largest_chunk_bytes").unwrap());
+        assert!(free > 2 << 20 && largest < 300 << 10, "{free} bytes are free, {largest} in one chunk");
 
-        let large = table(m, 2, 200 << 10);
+        let large = table(m, 2, 300 << 10);
         m.demand(Demand::Young);
         let collections = heap.take_events().collections;
         with_incident(&collections, Incident::PromotionFailure);

@@ -221,7 +221,12 @@ impl Planner {
         let planned = self.fit(allowed, (1.0 - OPTIONAL_SHARE) * time_ms).0.max(self.least_old).min(allowed.len());
         let regions = self.rule.count(candidates, planned).max(1).min(candidates.len());
         let optional = self.fit(allowed, time_ms).0.saturating_sub(regions);
-        Choice { regions, optional, budget_ms, cost: young + self.fit(Self::best(candidates, regions), f64::INFINITY).1 }
+        Choice {
+            regions,
+            optional,
+            budget_ms,
+            cost: young + self.fit(Self::best(candidates, regions), f64::INFINITY).1,
+        }
     }
 
     /// Sizes the young generation after a pause that ended at `now_ms` and left these `survivors` (regions and words)

@@ -79,7 +79,11 @@ unsafe impl<S: Specimen> Policy for Inert<S> {
     }
 
     fn allocate(&self, request: Request) -> Option<Grant> {
-        if self.young.is_pretenured(request.words) { self.old.grant_tenured(request) } else { self.young.allocate(request) }
+        if self.young.is_pretenured(request.words) {
+            self.old.grant_tenured(request)
+        } else {
+            self.young.allocate(request)
+        }
     }
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {

@@ -99,7 +99,11 @@ unsafe impl<const PARALLEL_YOUNG: bool> Policy for WithSerialOld<PARALLEL_YOUNG>
 
     fn allocate(&self, request: Request) -> Option<Grant> {
         let heap = &self.heap;
-        if heap.young.is_pretenured(request.words) { heap.old.grant_tenured(request) } else { heap.young.allocate(request) }
+        if heap.young.is_pretenured(request.words) {
+            heap.old.grant_tenured(request)
+        } else {
+            heap.young.allocate(request)
+        }
     }
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {

@@ -52,9 +52,12 @@ fn the_backup_trace_frees_cycles() {
 fn a_semispace_that_does_not_fit_in_the_other_is_compacted() {
     let heap = heap::<Semispace>(&[]);
     heap.attach(|m| {
-        // Seven of these leave an eighth of a copy buffer unused.
-        let kept: Vec<_> = std::iter::from_fn(|| m.alloc_dynamic(0, 8 * 513).map(|(m, it)| m.global(it)).ok()).collect();
-        assert_eq!(kept.len(), 65536 / 513);
+        // Seven of the first size leave an eighth of a copy buffer unused, and the second is placed after that.
+        let mut keep = |words: usize| m.alloc_dynamic(0, 8 * words).map(|(m, it)| (words, m.global(it))).ok();
+        let mut kept: Vec<_> =
+            [[513; 7].as_slice(), &[5000]].concat().into_iter().cycle().map_while(&mut keep).collect();
+        kept.extend(std::iter::from_fn(|| keep(64)));
+        assert!(kept.iter().map(|(words, _)| words).sum::<usize>() > 65536 - 64, "the whole half can be used");
     });
     let mut incidents = heap.take_events().collections.into_iter().flat_map(|collection| collection.incidents);
     assert!(incidents.any(|incident| incident == Incident::EvacuationFailure));

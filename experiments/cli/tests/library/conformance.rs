@@ -1,12 +1,10 @@
 //! Every built-in policy passes the conformance kit.
 //!
-//! `GCLAB_POLICIES=serial,cms` narrows these tests to some policies, and `GCLAB_CHECKS=splay` to the checks whose name
-//! contains a text.
+//! `GCLAB_POLICIES=serial,cms` narrows these tests to some policies.
 
-use gclab::harness::conformance::{Coverage, checks};
+use gclab::harness::conformance::assert_conforms;
 use gclab::harness::{RegisteredPolicy, Registry};
 use std::env;
-use std::time::Instant;
 
 pub fn chosen_policies(registry: &Registry) -> Vec<&RegisteredPolicy> {
     match env::var("GCLAB_POLICIES").ok().filter(|names| !names.is_empty()) {
@@ -16,32 +14,15 @@ pub fn chosen_policies(registry: &Registry) -> Vec<&RegisteredPolicy> {
     }
 }
 
-fn check_policies(coverage: Coverage) {
+#[test]
+fn every_policy_conforms() {
     let registry = gclab::builtin().build();
-    let policies = chosen_policies(&registry);
-    let wanted = env::var("GCLAB_CHECKS").unwrap_or_default();
-    let mut all: Vec<_> = policies.into_iter().flat_map(|policy| checks(&registry, policy, coverage)).collect();
-    all.retain(|check| check.name.contains(&wanted));
-    assert!(!all.is_empty(), "no check's name contains `{wanted}`");
-
-    let mut failures = Vec::new();
-    for check in &all {
-        // Named beforehand, in case it takes the process down.
-        eprint!("{} ... ", check.name);
-        let (start, result) = (Instant::now(), check.run());
-        eprintln!("{} in {:.2?}", if result.is_ok() { "ok" } else { "FAILED" }, start.elapsed());
-        failures.extend(result.err().map(|cause| format!("{}\n    {cause}", check.name)));
-    }
-    assert!(failures.is_empty(), "{} of {} checks failed:\n{}", failures.len(), all.len(), failures.join("\n"));
-}
-
-#[test]
-fn sample() {
-    check_policies(Coverage::Sample);
-}
-
-#[test]
-#[ignore = "takes minutes for each policy; run it with `just conformance`"]
-fn full_matrix() {
-    check_policies(Coverage::Full);
+    let policies = std::sync::Mutex::new(chosen_policies(&registry));
+    let next = || policies.lock().unwrap().pop();
+    // A check leaves a CPU idle much of the time, as the verifier runs on one.
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| std::iter::from_fn(next).for_each(|policy| assert_conforms(&registry, policy.spec.name)));
+        }
+    });
 }

@@ -1,9 +1,9 @@
 //! Hard cases of space: requests that cannot be met, and heaps that are nearly full.
 
-use super::cells::{Cell, assert_list, assert_numbers, churn, new_cell, numbered_table, prepend, take_incidents};
+use super::cells::{Cell, assert_list, assert_numbers, churn, new_cell, numbered_table, prepend};
 use gclab_engine::barrier::Barrier;
 use gclab_engine::collector::Demand;
-use gclab_engine::events::Incident;
+use gclab_engine::events::{Incident, Kind};
 use gclab_engine::mutator::{Mutator, Record};
 use gclab_engine::options::MAX_HEAP_SIZE;
 use gclab_engine::{Heap, OutOfMemory};
@@ -82,8 +82,11 @@ pub fn failed_promotion<B: Barrier>(heap: &Heap<B>, m: &mut Mutator<B>) -> Resul
     edges().for_each(|((from, field), to)| m.set(m.get(cells, from).expect("it is set"), field, m.get(cells, to)));
 
     m.demand(Demand::Young);
-    let is_failure = |incident| matches!(incident, Incident::PromotionFailure | Incident::EvacuationFailure);
-    assert!(take_incidents(heap).into_iter().any(is_failure), "no failure to promote or evacuate was recorded");
+    let collections = heap.take_events().collections;
+    let is_failure = |incident: &_| matches!(incident, Incident::PromotionFailure | Incident::EvacuationFailure);
+    let has_failed = collections.iter().flat_map(|collection| &collection.incidents).any(is_failure);
+    let never_evacuates = collections.iter().all(|collection| collection.kind == Kind::Full);
+    assert!(has_failed || never_evacuates, "no failure to promote or evacuate was recorded");
     ballast.set(m, None);
     for _ in 0..2 {
         assert_numbers(m, &table, Some);

@@ -124,7 +124,13 @@ fn request(registry: &Registry, policy: &RegisteredPolicy, workload: &str, keys:
     let usual = registry.workload(workload).and_then(|it| Ok(it.recommended_heap(&it.params(&keys)?)));
     let larger = usual.ok().filter(|_| policy.spec.heap_factor > 1).map(|bytes| bytes * policy.spec.heap_factor);
     let flags = Vec::from_iter(larger.map(|bytes| format!("--heap={}", format_size(bytes))));
-    RunRequest { workload: workload.into(), keys, policy: Some(policy.spec.name.into()), flags, ..RunRequest::default() }
+    RunRequest {
+        workload: workload.into(),
+        keys,
+        policy: Some(policy.spec.name.into()),
+        flags,
+        ..RunRequest::default()
+    }
 }
 
 /// The ways to run a case, the plain one first.
@@ -139,7 +145,9 @@ fn settings(registry: &Registry, policy: &RegisteredPolicy, case: &Case) -> Vec<
         RunRequest { cpus: Cpus::Count(1), ..verified.clone() },
     ];
     let counts = worker_flags(policy, &WORKER_COUNTS).into_iter().flatten();
-    all.extend(counts.map(|flag| RunRequest { flags: [verified.flags.clone(), vec![flag]].concat(), ..verified.clone() }));
+    all.extend(
+        counts.map(|flag| RunRequest { flags: [verified.flags.clone(), vec![flag]].concat(), ..verified.clone() }),
+    );
     all
 }
 
@@ -158,7 +166,11 @@ fn execute(registry: &Registry, request: &RunRequest) -> Result<RunRecord, Strin
 fn agree(registry: &Registry, requests: [&RunRequest; 2]) -> Result<(), String> {
     let checksum = |request| Ok::<_, String>(execute(registry, request)?.measured.map(|measured| measured.checksum));
     let (first, second) = (checksum(requests[0])?, checksum(requests[1])?);
-    if first == second { Ok(()) } else { Err(format!("the checksum is {first:?}, but {second:?} in `{}`", requests[1])) }
+    if first == second {
+        Ok(())
+    } else {
+        Err(format!("the checksum is {first:?}, but {second:?} in `{}`", requests[1]))
+    }
 }
 
 fn matches(registry: &Registry, request: &RunRequest, case: &Case) -> Result<(), String> {

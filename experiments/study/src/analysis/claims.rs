@@ -86,7 +86,9 @@ impl Results {
 pub(crate) fn check_claims(study: &Study, points: &[Point], is_whole: bool) -> Result<()> {
     for claim in &study.claims {
         let (metric, mut names) = (&claim.metric, all_metrics().map(|metric| metric.name));
-        if ![PHASE_MS, OWN].iter().any(|prefix| metric.text.starts_with(prefix)) && !names.any(|name| name == metric.text) {
+        if ![PHASE_MS, OWN].iter().any(|prefix| metric.text.starts_with(prefix))
+            && !names.any(|name| name == metric.text)
+        {
             let nearest = nearest(&metric.text, all_metrics().map(|metric| metric.name)).unwrap_or_default();
             return Err(study.mistake(
                 metric.line,
