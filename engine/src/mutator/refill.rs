@@ -59,6 +59,10 @@ impl Local {
     }
 
     fn obtain(&mut self, barrier: &dyn Barrier, words: usize) -> Option<Grant> {
+        let mut compacts_first = self.keeps_order;
+        if compacts_first {
+            self.replace_buffer(0..0);
+        }
         // Only a thread that is already unwinding gets here on a failed heap.
         while self.core.failure().is_none() {
             let (core, rules) = (&self.core, self.core.mutator_rules);
@@ -67,6 +71,10 @@ impl Local {
             let request = Request { words, wants_buffer, mutators: core.threads.count.load(Relaxed), buffer_words };
             if let Some(grant) = self.core.policy.allocate(request) {
                 return Some(grant);
+            }
+            if std::mem::take(&mut compacts_first) {
+                self.demand(barrier, Demand::Full);
+                continue;
             }
             let request = Request { wants_buffer: rules.uses_buffers, ..request };
             if core.futility.gives_up() {

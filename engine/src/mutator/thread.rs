@@ -63,6 +63,8 @@ pub(super) struct Local {
     pub first_buffer_words: Option<usize>,
     /// How far stress has counted this buffer.
     pub counted: usize,
+    /// Whether the thread is inside [`Mutator::keeping_order`].
+    pub keeps_order: bool,
     pub ticket: Cell<Ticket>,
     pub post: Arc<Post>,
     pub core: Arc<Core>,
@@ -97,6 +99,7 @@ impl<B: Barrier> Mutator<B> {
             buffer_words: 0,
             first_buffer_words: None,
             counted: 0,
+            keeps_order: false,
             ticket,
             post,
             core,
@@ -146,6 +149,15 @@ impl<B: Barrier> Mutator<B> {
         if self.local.core.mutator_rules.collects_on_request {
             self.demand(Demand::Explicit);
         }
+    }
+
+    /// Runs `body` so that what it allocates lies in that order, as far as the policy allows: no buffer is filled out
+    /// of turn, and a full collection, which slides, is the first resort for making room.
+    pub fn keeping_order<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.local.keeps_order, true);
+        let result = body(self);
+        self.local.keeps_order = outer;
+        result
     }
 
     /// Runs one collection of the kind asked for.

@@ -19,14 +19,21 @@ const LONG_FORMS: [(&str, &str, &str); 3] = [
 
 /// A workload, a policy, and how to run them.
 #[derive(Args)]
-#[command(after_help = "HotSpot's flags may stand anywhere: -Xms, -Xmx, -Xmn, -XX:+Name, -XX:-Name, -XX:Name=value.\n\
-    `gclab list NAME` shows a workload's keys or a policy's options.")]
 pub struct RunArguments {
-    /// The workload's name
+    /// The workload's name, or a heap dump (.hprof or .hprof.gz)
     workload: String,
     /// Its settings, such as size=small or threads=2
     #[arg(value_name = "KEY=VALUE")]
     keys: Vec<String>,
+    #[command(flatten)]
+    setting: Setting,
+}
+
+/// A policy, and how to run it.
+#[derive(Args)]
+#[command(after_help = "HotSpot's flags may stand anywhere: -Xms, -Xmx, -Xmn, -XX:+Name, -XX:-Name, -XX:Name=value.\n\
+    `gclab list NAME` shows a workload's keys or a policy's options.")]
+pub struct Setting {
     /// The collector; HotSpot's selection flags choose one too
     #[arg(long, value_name = "NAME", overrides_with = "policy")]
     policy: Option<String>,
@@ -61,9 +68,17 @@ pub struct RunArguments {
 impl RunArguments {
     /// The run that they ask for.
     pub fn request(&self) -> RunRequest {
+        self.setting.request(&self.workload, self.keys.clone())
+    }
+}
+
+impl Setting {
+    /// The run of `workload` in this setting.
+    pub fn request(&self, workload: &str, keys: Vec<String>) -> RunRequest {
         RunRequest {
-            workload: self.workload.clone(),
-            keys: self.keys.clone(),
+            workload: workload.to_owned(),
+            keys,
+            directory: Default::default(),
             policy: self.policy.clone(),
             flags: self.flags.0.clone(),
             cpus: self.cpu_list.clone().or(self.cpus.map(Cpus::Count)).unwrap_or_default(),

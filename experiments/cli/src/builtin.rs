@@ -3,6 +3,7 @@
 use gclab_cms::{Cms, IncrementalCms};
 use gclab_g1::G1;
 use gclab_harness::{Policies, PolicySpec, Registry, RegistryBuilder, Workloads};
+use gclab_heaps::Dump;
 use gclab_inert::{Cards, Inert, Nothing, Regions};
 use gclab_parallel::{Parallel, ParallelWithSerialOld};
 use gclab_serial::{ParNew, Serial};
@@ -77,4 +78,5 @@ pub fn builtin() -> RegistryBuilder<impl Policies, impl Workloads> {
         .workload::<List>()
         .workload::<Pipeline>()
         .workload::<Strata>()
+        .workload::<Dump>()
 }

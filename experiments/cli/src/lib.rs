@@ -14,6 +14,7 @@ mod arguments;
 mod builtin;
 mod check;
 mod error;
+mod heap;
 mod list;
 mod minheap;
 mod report;
@@ -23,7 +24,7 @@ mod sweep;
 
 pub use builtin::builtin;
 pub use gclab_harness::{PolicySpec, Registry};
-pub use {gclab_engine as engine, gclab_harness as harness, gclab_workloads as workloads};
+pub use {gclab_engine as engine, gclab_harness as harness, gclab_heaps as heaps, gclab_workloads as workloads};
 
 /// The built-in policies, to vary or to build on.
 pub mod policies {
@@ -53,6 +54,8 @@ enum Command {
     Minheap(minheap::Arguments),
     /// Check a policy: hard cases, workloads under the verifier and stress, and random programs
     Check(check::Arguments),
+    /// Load a Java heap dump, show its shape, and time full collections of it
+    Heap(heap::Arguments),
     /// Show the workloads and policies, or the keys or options of one
     List(list::Arguments),
 }
@@ -81,6 +84,7 @@ pub fn execute(registry: &Registry, words: impl IntoIterator<Item: Into<OsString
         Command::Reproduce(arguments) => reproduce::reproduce(registry, &arguments, out),
         Command::Minheap(arguments) => minheap::minheap(registry, &arguments, out),
         Command::Check(arguments) => check::check(registry, &arguments, out),
+        Command::Heap(arguments) => heap::heap(registry, &arguments, out),
         Command::List(arguments) => list::list(registry, &arguments, out),
     };
     result.map_or_else(Error::report, |()| 0)

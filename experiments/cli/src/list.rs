@@ -4,7 +4,7 @@ use crate::Error;
 use gclab_engine::nearest;
 use gclab_engine::options::{Declaration, Domain, Unset, format_size};
 use gclab_harness::{RegisteredPolicy, Registry};
-use gclab_workloads::{COMMON_KEYS, Description};
+use gclab_workloads::{COMMON_KEYS, Description, FILE_KEY};
 use std::io::{self, Write};
 
 #[derive(clap::Args)]
@@ -43,13 +43,19 @@ fn overview(registry: &Registry, out: &mut dyn Write) -> Result<(), Error> {
 fn keys(workload: &Description, out: &mut dyn Write) -> Result<(), Error> {
     let heap = |size| workload.params(&[size]).map(|params| format_size(workload.recommended_heap(&params)));
     writeln!(out, "{}: {}", workload.name, workload.summary)?;
-    writeln!(out, "Recommended heap: {}, or {} with size=small\n", heap("size=default")?, heap("size=small")?)?;
+    match workload.input {
+        Some(_) => writeln!(out, "Recommended heap: it follows from the file\n")?,
+        None => {
+            writeln!(out, "Recommended heap: {}, or {} with size=small\n", heap("size=default")?, heap("size=small")?)?
+        }
+    }
+    let file = workload.input.map(|kind| [FILE_KEY, "required", "required", "a path", kind.help].map(String::from));
     let rows = workload.keys.iter().chain(COMMON_KEYS).map(|key| {
         let range = format!("{} to {}", key.range.start(), key.range.end());
         let help = format!("{}{}", key.help, if key.is_divided { " (divided among the threads)" } else { "" });
         [key.name.into(), key.default.to_string(), key.small.to_string(), range, help]
     });
-    Ok(table(["KEY", "DEFAULT", "SMALL", "RANGE", "MEANING"], rows, out)?)
+    Ok(table(["KEY", "DEFAULT", "SMALL", "RANGE", "MEANING"], file.into_iter().chain(rows), out)?)
 }
 
 fn options(policy: &RegisteredPolicy, out: &mut dyn Write) -> io::Result<()> {

@@ -17,6 +17,9 @@ pub struct Arguments {
     /// The folder for the new runs [default: gclab-results/NAME-reproduced]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// What the study's paths of heap dumps are relative to [default: the results folder]
+    #[arg(long, value_name = "DIR")]
+    inputs: Option<PathBuf>,
     /// Run each point at most three times
     #[arg(long)]
     quick: bool,
@@ -41,6 +44,7 @@ pub fn reproduce(registry: &Registry, arguments: &Arguments, out: &mut dyn Write
         return Err(Error::Input("--out must not be the folder that is being checked".to_owned()));
     }
     let (lab, study) = (sweep::lab(registry)?, reproduce::study(&original, arguments.quick)?);
+    let study = study.with_inputs_in(arguments.inputs.as_deref());
     let (mut plan, unfit) = reproduce::plan(&lab, &study, &original, &arguments.only.clone().unwrap_or_default())?;
     let unfit = unfit.into_iter().map(|(point, evidence)| Check {
         verdict: Verdict::NotRun,

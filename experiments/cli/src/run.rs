@@ -61,7 +61,12 @@ pub fn run(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) -> R
     }
     log.map(|log| log.write(|file| write_log(&run.policy.spec, &record, &journal, file))).transpose()?;
     trace.map(|trace| trace.write(|file| write_trace(&record, &journal, file))).transpose()?;
-    match record.error {
+    outcome(&record)
+}
+
+/// The error of a run that failed.
+pub fn outcome(record: &RunRecord) -> Result<(), Error> {
+    match record.error.clone() {
         None => Ok(()),
         Some(cause) if record.status == Status::OutOfMemory => Err(Error::OutOfMemory(cause)),
         Some(cause) => Err(Error::Other(cause)),
@@ -72,6 +77,7 @@ fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -
     let mut row = |label: &str, text: String| writeln!(out, "{label:<12} {text}");
     let keys = record.params.iter().map(|(key, value)| format!(" {key}={value}"));
     row("workload", record.workload.clone() + &keys.collect::<String>())?;
+    record.input.iter().try_for_each(|input| row("file", format!("SHA-256 {}", input.sha256)))?;
     row("policy", describe_policy(record))?;
     let crowding = if record.oversubscribed { ", oversubscribed" } else { "" };
     row("cpus", format!("{} {:?}{crowding}", record.cpus, record.cpu_list))?;
@@ -131,7 +137,7 @@ fn describe_counters(measured: &Measurements, unavailable: &[String]) -> String 
     }))
 }
 
-fn describe_policy(record: &RunRecord) -> String {
+pub fn describe_policy(record: &RunRecord) -> String {
     let shown = [("heap", "MaxHeapSize"), ("young", "MaxNewSize"), ("GC threads", "ParallelGCThreads")];
     let values = shown.into_iter().filter_map(|(label, option)| match record.options.get(option)? {
         Value::Number(bytes) if option.ends_with("Size") => Some(format!("{label} {}", format_size(*bytes))),
@@ -175,6 +181,6 @@ fn describe_phases(collections: &[Collection]) -> String {
     join(totals.iter().map(|(name, ms)| format!("{name} {ms:.1} ms")))
 }
 
-fn join(parts: impl IntoIterator<Item = String>) -> String {
+pub fn join(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().collect::<Vec<_>>().join(", ")
 }

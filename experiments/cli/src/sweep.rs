@@ -20,6 +20,9 @@ pub struct Arguments {
     /// The results folder; a sweep into one that has runs resumes it [default: gclab-results/NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// What the study's paths of heap dumps are relative to [default: the study file's folder]
+    #[arg(long, value_name = "DIR")]
+    inputs: Option<PathBuf>,
     /// Check the study and print its plan
     #[arg(long)]
     dry_run: bool,
@@ -68,9 +71,10 @@ pub fn sweep(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) ->
     let name = arguments.study.as_deref().and_then(Path::file_stem).unwrap_or("scaling".as_ref());
     let folder = Folder(arguments.out.clone().unwrap_or_else(|| Path::new(RESULTS).join(name)));
     if let Some(task) = &arguments.slurm_task {
-        return Ok(slurm::perform_task(&lab, &folder, task)?);
+        return Ok(slurm::perform_task(&lab, &folder, arguments.inputs.as_deref(), task)?);
     }
     let study = arguments.study.as_deref().map_or_else(|| Study::built_in(registry), Study::read)?;
+    let study = study.with_inputs_in(arguments.inputs.as_deref());
     let mut plan = Plan::new(&lab, &study, if is_local { Site::Here } else { Site::Elsewhere })?;
     if arguments.dry_run {
         return print_plan(&plan, &folder, is_local, out);

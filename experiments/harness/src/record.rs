@@ -7,6 +7,7 @@ use gclab_engine::events::{Collection, PauseEvent};
 use gclab_engine::options::Value;
 use gclab_engine::os::Footprint;
 use gclab_engine::workers::ThreadPlacement;
+use gclab_workloads::Fingerprint;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -34,6 +35,9 @@ pub struct RunRecord {
     pub workload: String,
     /// The value of each of its keys.
     pub params: BTreeMap<String, u64>,
+    /// The hash and shape of the file that it read, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Fingerprint>,
     /// The policy's name.
     pub policy: String,
     /// How many CPUs the run had.

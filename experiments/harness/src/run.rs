@@ -7,16 +7,19 @@ use crate::{Cpus, RegisteredPolicy, Registry};
 use gclab_engine::events::{Events, Usage};
 use gclab_engine::options::{INITIAL_HEAP_SIZE, MAX_HEAP_SIZE, Options, format_size};
 use gclab_engine::{ConfigError, HeapConfig, Instruments, os};
-use gclab_workloads::{Description, Params};
+use gclab_workloads::{Description, FILE_KEY, Params};
 use std::fmt;
+use std::path::PathBuf;
 
 /// A run in the user's words.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunRequest {
-    /// The workload's name.
+    /// The workload's name, or the path of a file that a workload reads.
     pub workload: String,
     /// Its `key=value` words.
     pub keys: Vec<String>,
+    /// What the path of the workload's file is relative to, if not the working directory.
+    pub directory: PathBuf,
     /// The policy's name. Without one, the flags choose, or else the registry's default holds.
     pub policy: Option<String>,
     /// HotSpot's flags, and `--heap=SIZE`, `--young=SIZE` and `--gc-threads=N`.
@@ -77,11 +80,26 @@ pub struct Journal {
 }
 
 impl Registry {
-    /// Checks a request and fills in its defaults. This is cheap: it touches no heap and starts no thread.
+    /// The workload that `request` names, and its `key=value` words. A path names the workload that reads such files.
+    pub fn workload_of(&self, request: &RunRequest) -> Result<(&Description, Vec<String>), ConfigError> {
+        let RunRequest { workload: name, keys, .. } = request;
+        let reads_it = |workload: &&Description| {
+            workload.input.is_some_and(|kind| kind.suffixes.iter().any(|suffix| name.ends_with(suffix)))
+        };
+        let Some(workload) = self.workloads().iter().find(reads_it) else {
+            return Ok((self.workload(name)?, keys.clone()));
+        };
+        match keys.iter().find(|word| word.split('=').next() == Some(FILE_KEY)) {
+            Some(word) => Err(ConfigError(format!("{word}: the run has a file already, {name}"))),
+            None => Ok((workload, keys.iter().cloned().chain([format!("{FILE_KEY}={name}")]).collect())),
+        }
+    }
+
+    /// Checks a request and fills in its defaults. It reads any file, but touches no heap and starts no thread.
     pub fn resolve(&self, request: &RunRequest) -> Result<Run<'_>, ConfigError> {
-        let workload = self.workload(&request.workload)?;
-        let params = workload.params(&request.keys)?;
+        let (workload, keys) = self.workload_of(request)?;
         let (policy, mut options) = self.configure(request.policy.as_deref(), &request.flags)?;
+        let params = workload.params_in(&request.directory, &keys)?;
         if !options.is_given(&MAX_HEAP_SIZE) {
             let bytes = workload.recommended_heap(&params).max(options.get(&INITIAL_HEAP_SIZE).unwrap_or(0));
             options.set(MAX_HEAP_SIZE.0.name, &bytes.to_string())?;
@@ -116,6 +134,7 @@ impl Run<'_> {
         RunRecord {
             workload: self.workload.name.into(),
             params: self.params.values().clone(),
+            input: self.params.file().map(|(_, fingerprint)| fingerprint.clone()),
             policy: self.policy.spec.name.into(),
             cpus: self.config.cpus.len(),
             status,

@@ -9,7 +9,7 @@ use gclab_harness::Registry;
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -98,6 +98,8 @@ pub struct Claim {
 pub struct Study {
     /// What to call the file in messages.
     pub origin: String,
+    /// What the paths in it are relative to: its own folder, unless the caller says otherwise.
+    pub directory: PathBuf,
     /// The file as written.
     pub source: String,
     /// The question that it asks.
@@ -131,7 +133,8 @@ impl Study {
         }
         let source =
             String::from_utf8(bytes).map_err(|_| Error::reading(path)("a TOML file must be saved as UTF-8"))?;
-        Self::parse(&path.display().to_string(), &source)
+        let directory = path.parent().map(Path::to_owned).unwrap_or_default();
+        Ok(Self { directory, ..Self::parse(&path.display().to_string(), &source)? })
     }
 
     /// Parses `source`, calling it `origin` in messages.
@@ -140,6 +143,7 @@ impl Study {
         let file = Source { origin, line_ends: source.match_indices('\n').map(|(at, _)| at).collect() };
         let mut study = Self {
             origin: origin.to_owned(),
+            directory: PathBuf::new(),
             source: source.to_owned(),
             title: "A gclab study".to_owned(),
             runs: 5,
@@ -168,7 +172,12 @@ impl Study {
             Some(value) => source.replace_range(value.span(), &runs.to_string()),
             None => source = format!("runs = {runs}\n{}", source.trim_start_matches('\u{feff}')),
         }
-        Self::parse(&self.origin, &source)
+        Ok(Self { directory: self.directory.clone(), ..Self::parse(&self.origin, &source)? })
+    }
+
+    /// The same study, with its paths relative to `directory` if there is one.
+    pub fn with_inputs_in(self, directory: Option<&Path>) -> Self {
+        Self { directory: directory.map_or(self.directory, Path::to_owned), ..self }
     }
 
     /// An error about `key` on `line` of this file.

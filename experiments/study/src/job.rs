@@ -81,7 +81,7 @@ fn refuse_repeats<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), St
 
 /// The words after `gclab` that perform `request` and print its record.
 pub(crate) fn words(request: &RunRequest) -> Vec<String> {
-    let RunRequest { workload, keys, policy, flags, cpus, spread, verify, stress_bytes, instruments } = request;
+    let RunRequest { workload, keys, policy, flags, cpus, spread, verify, stress_bytes, instruments, .. } = request;
     let cpus = match cpus {
         Cpus::All => None,
         Cpus::Count(count) => Some(format!("--cpus={count}")),

@@ -47,7 +47,12 @@ impl<'r> Lab<'r> {
 
     /// Performs `request` in a new process.
     pub fn run(&self, request: &RunRequest, limit: Duration) -> Result<RunRecord> {
-        let ended = process::run(Command::new(self.program()?).args(job::words(request)), limit)?;
+        let mut command = Command::new(self.program()?);
+        // The child gets the file's name as written, so no message of its has a path of this machine.
+        if !request.directory.as_os_str().is_empty() {
+            command.current_dir(&request.directory);
+        }
+        let ended = process::run(command.args(job::words(request)), limit)?;
         let record = ended.stdout.lines().last().and_then(|line| serde_json::from_str::<RunRecord>(line).ok());
         match record {
             Some(record) if record.status != Status::Ok => Ok(RunRecord { measured: None, ..record }),

@@ -11,6 +11,7 @@ mod error;
 mod file;
 pub mod folder;
 mod hotspot;
+mod inputs;
 mod job;
 mod lab;
 mod plan;

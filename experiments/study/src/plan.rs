@@ -6,6 +6,7 @@ use crate::analysis::check_claims;
 use crate::error::Checked;
 use crate::folder::Slot;
 use crate::hotspot::Peers;
+use crate::inputs::Hashes;
 use crate::point::axis;
 use crate::{Error, Lab, MAX_RUNS, Point, Result, Study, Written, job};
 use gclab_engine::memory::MAX_HEAP_BYTES;
@@ -30,6 +31,8 @@ pub struct Plan<'a> {
     pub study: &'a Study,
     /// The minimum heaps that are known before anything runs.
     pub minimum_heaps: BTreeMap<String, u64>,
+    /// The files that the folder's manifest names.
+    pub(crate) inputs: Hashes,
     pub(crate) lab: &'a Lab<'a>,
     pub(crate) peers: Peers,
     site: Site,
@@ -60,6 +63,7 @@ impl<'a> Plan<'a> {
             points: Vec::new(),
             study,
             minimum_heaps: BTreeMap::new(),
+            inputs: Hashes::new(),
             lab,
             peers: Peers::default(),
             site: Site::Here,
@@ -83,7 +87,7 @@ impl<'a> Plan<'a> {
     pub(crate) fn request(&self, point: &Point) -> Checked<RunRequest> {
         let heap = point.heap_bytes(&self.minimum_heaps)?.or(point.get(axis::HEAP).map(|_| MAX_HEAP_BYTES));
         let declared = self.declared(point)?;
-        job::request(point, heap, declared)
+        Ok(RunRequest { directory: self.study.directory.clone(), ..job::request(point, heap, declared)? })
     }
 
     /// Refuses a point that cannot run.

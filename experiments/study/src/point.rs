@@ -5,6 +5,7 @@
 
 use gclab_engine::nearest;
 use gclab_engine::options::parse_size;
+use gclab_workloads::FILE_KEY;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -72,7 +73,7 @@ impl Point {
 
     /// Whether a workload key other than `threads` follows the CPU count.
     pub fn work_follows_cpus(&self) -> bool {
-        self.keys().any(|(key, value)| key != "threads" && value.contains(axis::CPUS))
+        self.keys().any(|(key, value)| key != "threads" && key != FILE_KEY && value.contains(axis::CPUS))
     }
 
     /// The workload's keys, from its own words and from their axes.
@@ -84,7 +85,10 @@ impl Point {
     /// The workload's name and `key=value` words, on this point's CPUs.
     pub fn workload_words(&self) -> Result<Vec<String>, String> {
         let name = self.get(axis::WORKLOAD).and_then(|words| words.split(' ').next()).unwrap_or_default();
-        let keys = self.keys().map(|(key, value)| Ok(format!("{key}={}", on_cpus(value, self.cpus())?)));
+        let keys = self.keys().map(|(key, value)| match key {
+            FILE_KEY => Ok(format!("{key}={value}")),
+            _ => Ok(format!("{key}={}", on_cpus(value, self.cpus())?)),
+        });
         std::iter::once(Ok(name.to_owned())).chain(keys).collect()
     }
 

@@ -45,6 +45,7 @@ pub fn plan<'a>(
             Err(reason) => unfit.push((point.clone(), reason)),
         }
     }
+    plan.require_inputs(&original.manifest.inputs)?;
     Ok((plan, unfit))
 }
 

@@ -47,6 +47,7 @@ pub fn advance(plan: &mut Plan, folder: &Folder, sbatch_options: Option<&[String
     let queued = queued_jobs(folder)?;
     let stored = folder.has_manifest().then(|| folder.manifest()).transpose()?;
     if let Some(manifest) = &stored {
+        plan.require_inputs(&manifest.inputs)?;
         plan.points = manifest.points.clone();
     }
     let tasks = tasks(plan);
@@ -70,15 +71,17 @@ pub fn advance(plan: &mut Plan, folder: &Folder, sbatch_options: Option<&[String
                 fs::copy(plan.lab.program()?, folder.0.join(PROGRAM))
                     .map_err(Error::writing(&folder.0.join(PROGRAM)))?;
             }
-            folder.replace(SCRIPT, script(&plan.study.title, &folder.0)?)?;
+            let inputs = (!plan.hash_inputs()?.is_empty()).then(|| Path::new(".").join(&plan.study.directory));
+            let inputs = inputs.map(|path| std::path::absolute(&path).map_err(Error::reading(&path))).transpose()?;
+            folder.replace(SCRIPT, script(&plan.study.title, &folder.0, inputs.as_deref())?)?;
             Ok(State::Submitted(submit(folder, options, &pending)?, pending.len()))
         }
     }
 }
 
 /// Performs the task `name` of the study in `folder`. The job script calls this on a compute node.
-pub fn perform_task(lab: &Lab, folder: &Folder, name: &str) -> Result<()> {
-    let study = folder.study()?;
+pub fn perform_task(lab: &Lab, folder: &Folder, inputs: Option<&Path>, name: &str) -> Result<()> {
+    let study = folder.study()?.with_inputs_in(inputs);
     let mut plan = Plan::new(lab, &study, Site::Here)?;
     if name == PREPARE {
         return plan.prepare(folder, false).map(drop);
@@ -107,13 +110,17 @@ fn task_log(folder: &Folder, task: usize) -> PathBuf {
 }
 
 /// Its arguments are task names, of which the array index picks one.
-fn script(title: &str, folder: &Path) -> Result<String> {
-    let quoted = folder.to_str().and_then(|path| shlex::try_quote(path).ok());
-    let folder = quoted.ok_or_else(|| Error::Input(format!("{} is not a UTF-8 path", folder.display())))?;
+fn script(title: &str, folder: &Path, inputs: Option<&Path>) -> Result<String> {
+    let quote = |path: &Path| {
+        let quoted = path.to_str().and_then(|path| shlex::try_quote(path).ok()).map(String::from);
+        quoted.ok_or_else(|| Error::Input(format!("{} is not a UTF-8 path", path.display())))
+    };
+    let (folder, inputs) = (quote(folder)?, inputs.map(quote).transpose()?);
+    let inputs = inputs.map_or(String::new(), |path| format!(" --inputs {path}"));
     // A title is one line, and the words before it keep it from being a directive.
     Ok(format!(
         "#!/bin/sh\n# The gclab study: {title}\nset -eu\nshift \"${{SLURM_ARRAY_TASK_ID:-0}}\"\ncd {folder}\n\
-         exec {PROGRAM} sweep --out . --slurm-task \"$1\"\n"
+         exec {PROGRAM} sweep --out .{inputs} --slurm-task \"$1\"\n"
     ))
 }
 

@@ -6,6 +6,7 @@ use crate::folder::{FORMAT, Folder, Log, Manifest, Slot, StoredRun};
 use crate::point::axis;
 use crate::{Error, Plan, Point, Result, job, status_name};
 use gclab_engine::os::{Machine, stolen_time};
+use gclab_harness::RunRequest;
 use gclab_harness::record::RunRecord;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
@@ -25,6 +26,7 @@ impl Plan<'_> {
     /// Writes the manifest, or checks the one that is there, and finds the minimum heaps that it lacks.
     pub(crate) fn prepare(&mut self, folder: &Folder, needs_same_host: bool) -> Result<Manifest> {
         let mut manifest = if folder.has_manifest() { self.adopt(folder, needs_same_host)? } else { self.manifest()? };
+        self.inputs = manifest.inputs.clone();
         folder.write_manifest(&manifest)?;
         for point in &self.points {
             let workload = point.workload_words().map_err(Error::Input)?.join(" ");
@@ -51,7 +53,8 @@ impl Plan<'_> {
         if stored.points != self.points {
             return Err(folder.refuse("results for another choice of the study's points"));
         }
-        self.minimum_heaps = stored.minimum_heaps.clone();
+        self.require_inputs(&stored.inputs)?;
+        (self.minimum_heaps, self.inputs) = (stored.minimum_heaps.clone(), stored.inputs.clone());
         Ok(stored)
     }
 
@@ -61,6 +64,7 @@ impl Plan<'_> {
             build: self.lab.build()?,
             machine: Machine::current(),
             jdks: self.peers.versions(&self.points),
+            inputs: self.hash_inputs()?,
             order_seed: self.study.method.seed,
             steal_ms: None,
             minimum_heaps: self.minimum_heaps.clone(),
@@ -75,12 +79,15 @@ impl Plan<'_> {
         let baseline = point.only(|name| name == axis::CPUS).with(axis::WORKLOAD, workload).with(axis::POLICY, policy);
         eprintln!("Finding the minimum heap of {workload} on {policy}");
         let request = job::request(&baseline, None, |_| false).map_err(Error::Input)?;
+        let request = RunRequest { directory: self.study.directory.clone(), ..request };
         let found = self.lab.minimum_heap(&request, method.timeout, |_, _| {})?;
         found.ok_or_else(|| Error::Failed(format!("{workload} runs out of memory in every heap on {policy}")))
     }
 
     /// Performs those of `slots` that `log` lacks.
     pub(crate) fn perform(&self, slots: &[Slot], log: &mut Log) -> Result<()> {
+        // Each run reads its file itself, and may need the memory.
+        self.lab.registry.workloads().iter().for_each(|workload| workload.forget_files());
         let pending = Vec::from_iter(slots.iter().filter(|slot| !log.has(slot)));
         if pending.len() < slots.len() {
             eprintln!("{} of {} runs are already done", slots.len() - pending.len(), slots.len());
@@ -114,9 +121,10 @@ impl Plan<'_> {
         let (mut request, limit) = (self.request(&slot.point).map_err(Error::Input)?, self.study.method.timeout);
         request.instruments.census = slot.repetition.is_none();
         request.instruments.counters = slot.repetition.is_some() && self.study.method.counters;
-        match slot.point.jdk() {
+        let record = match slot.point.jdk() {
             Some(major) => self.peers.jdk(major).map_err(Error::Input)?.run(self.lab.registry, &request, limit),
             None => self.lab.run(&request, limit),
-        }
+        }?;
+        self.require_same_input(&request, &record).map(|()| record)
     }
 }

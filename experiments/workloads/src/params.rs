@@ -2,10 +2,12 @@
 //!
 //! Invariant: a [`Params`] has a value for every key of its workload, within the key's range.
 
-use crate::SLICES;
+use crate::{Description, FILE_KEY, Fingerprint, Input, SLICES};
 use gclab_engine::{ConfigError, nearest};
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 /// The largest value of most keys, which the Java twins hold in an `int`.
 pub(crate) const INT: u64 = i32::MAX as u64;
@@ -65,23 +67,30 @@ impl Key {
 pub struct Params {
     values: BTreeMap<String, u64>,
     is_small: bool,
+    /// The file as it was named, and as it was read.
+    pub(crate) file: Option<String>,
+    pub(crate) input: Option<Input>,
 }
 
 impl Params {
     /// Starts from the preset that `size` names, wherever it stands. Of two values for one key, the later holds.
-    pub(crate) fn parse(workload: &str, own_keys: &[Key], words: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
+    pub(crate) fn parse(workload: &Description, words: &[impl AsRef<str>]) -> Result<Self, ConfigError> {
+        let (reads_file, own_keys, workload) = (workload.input.is_some(), workload.keys, workload.name);
         let keys = || COMMON_KEYS.iter().chain(own_keys);
-        let (mut values, mut is_small) = (BTreeMap::new(), false);
+        let (mut values, mut is_small, mut file) = (BTreeMap::new(), false, None);
         for word in words.iter().map(AsRef::as_ref) {
             let (name, text) = word.split_once('=').ok_or_else(|| ConfigError(format!("`{word}` is not key=value")))?;
             if name == "size" && matches!(text, "small" | "default") {
                 is_small = text == "small";
             } else if name == "size" {
                 return Err(ConfigError(format!("{word}: must be small or default")));
+            } else if name == FILE_KEY && reads_file {
+                file = Some(text.to_owned());
             } else if let Some(key) = keys().find(|key| key.name == name) {
                 values.insert(name.to_owned(), key.parse(text)?);
             } else {
-                let names: Vec<_> = keys().map(|key| key.name).chain(["size"]).collect();
+                let names: Vec<_> =
+                    keys().map(|key| key.name).chain(["size"]).chain(reads_file.then_some(FILE_KEY)).collect();
                 let (nearest, all) = (nearest(name, names.iter().copied()).unwrap_or_default(), names.join(", "));
                 return Err(ConfigError(format!(
                     "{workload} has no key `{name}`; the nearest is {nearest} (of {all})"
@@ -91,7 +100,7 @@ impl Params {
         for key in keys() {
             values.entry(key.name.to_owned()).or_insert(if is_small { key.small } else { key.default });
         }
-        let params = Self { values, is_small };
+        let params = Self { values, is_small, file, input: None };
         keys().filter(|key| key.is_divided).try_for_each(|key| params.require_share(key.name, *key.range.start()))?;
         Ok(params)
     }
@@ -134,6 +143,20 @@ impl Params {
     /// Every key with its value.
     pub fn values(&self) -> &BTreeMap<String, u64> {
         &self.values
+    }
+
+    /// The path of the workload's file as it was given, and what results may say of that file.
+    pub fn file(&self) -> Option<(&str, &Fingerprint)> {
+        Some((self.file.as_ref()?, &self.input.as_ref()?.fingerprint))
+    }
+
+    /// What the workload made of its file.
+    ///
+    /// # Panics
+    /// If its [`INPUT`](crate::Workload::INPUT) does not make a `T`.
+    pub fn content<T: Any + Send + Sync>(&self) -> Arc<T> {
+        let content = self.input.as_ref().and_then(|input| Arc::clone(&input.content).downcast().ok());
+        content.expect("the workload reads no file into this type")
     }
 
     /// The usual heap in bytes: `mib` MiB, or 16 MiB with `size=small`.

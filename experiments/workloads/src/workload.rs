@@ -1,10 +1,12 @@
 //! What a workload owes the driver.
 
-use crate::{Key, Params, Rng};
+use crate::input::Inputs;
+use crate::{FILE_KEY, InputKind, Key, Params, Rng};
 use gclab_engine::barrier::Barrier;
 use gclab_engine::memory::MAX_HEAP_BYTES;
 use gclab_engine::mutator::Mutator;
 use gclab_engine::{ConfigError, OutOfMemory};
+use std::path::Path;
 
 /// A live set is divided into this many slices for [`Workload::drop_slice`].
 pub const SLICES: usize = 32;
@@ -24,6 +26,8 @@ pub trait Workload: Send + Sync + Sized + 'static {
     const SUMMARY: &'static str;
     /// Its keys besides the [common ones](crate::COMMON_KEYS). A warm-up shortens the one called `ops`.
     const KEYS: &'static [Key];
+    /// The kind of file that it needs as `file=PATH`, if any. It is read and checked before there is a heap.
+    const INPUT: Option<InputKind> = None;
 
     /// What one thread leaves behind: the global roots of its share of the live set.
     type Part: Send + Sync;
@@ -68,6 +72,9 @@ pub struct Description {
     pub summary: &'static str,
     /// See [`Workload::KEYS`].
     pub keys: &'static [Key],
+    /// See [`Workload::INPUT`].
+    pub input: Option<InputKind>,
+    inputs: Inputs,
     recommended_heap: fn(&Params) -> u64,
     check: fn(&Params) -> Result<(), ConfigError>,
 }
@@ -79,6 +86,8 @@ impl Description {
             name: W::NAME,
             summary: W::SUMMARY,
             keys: W::KEYS,
+            input: W::INPUT,
+            inputs: Inputs::default(),
             recommended_heap: W::recommended_heap,
             check: W::check,
         }
@@ -86,9 +95,24 @@ impl Description {
 
     /// Reads and checks `key=value` words.
     pub fn params(&self, words: &[impl AsRef<str>]) -> Result<Params, ConfigError> {
-        let params = Params::parse(self.name, self.keys, words)?;
+        self.params_in(Path::new(""), words)
+    }
+
+    /// Like [`Self::params`], with any file relative to `directory`. An unchanged file is read only once.
+    pub fn params_in(&self, directory: &Path, words: &[impl AsRef<str>]) -> Result<Params, ConfigError> {
+        let mut params = Params::parse(self, words)?;
+        if let Some(kind) = self.input {
+            let missing = || ConfigError(format!("{} needs {FILE_KEY}=PATH: {}", self.name, kind.help));
+            let file = params.file.as_ref().filter(|file| !file.is_empty()).ok_or_else(missing)?;
+            params.input = Some(self.inputs.read(kind, directory, file)?);
+        }
         (self.check)(&params)?;
         Ok(params)
+    }
+
+    /// Frees the memory of the files read so far.
+    pub fn forget_files(&self) {
+        self.inputs.forget();
     }
 
     /// The heap size in bytes when the user gives none.

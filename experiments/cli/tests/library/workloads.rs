@@ -28,7 +28,7 @@ fn arrays_are_as_large_as_with_compact_headers_on_jdk_25() {
 
 #[test]
 fn presets_are_those_of_the_java_twins_and_have_known_checksums() {
-    for workload in gclab::builtin().build().workloads() {
+    for workload in gclab::builtin().build().workloads().iter().filter(|workload| workload.input.is_none()) {
         for (size, constant) in [("size=small", "SMALL"), ("size=default", "DEFAULT")] {
             let params = workload.params(&[size]).unwrap();
             let words: Vec<_> =

@@ -39,6 +39,9 @@ pub struct Manifest {
     pub machine: Machine,
     /// The version of each JDK that ran as a peer.
     pub jdks: BTreeMap<String, String>,
+    /// The SHA-256 of each file that a workload read, by its name in the study.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
     /// The seed of the order of runs. Each run's record has its workload's seed.
     pub order_seed: u64,
     /// The time that a hypervisor took from the allowed CPUs during the runs.

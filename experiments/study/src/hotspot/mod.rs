@@ -125,7 +125,7 @@ impl Jdk {
 
     /// A record without an outcome, and the JVM's flags.
     fn prepare(&self, registry: &Registry, request: &RunRequest) -> Checked<(RunRecord, Vec<String>)> {
-        let workload = registry.workload(&request.workload).map_err(|error| error.0)?;
+        let (workload, _) = registry.workload_of(request).map_err(|error| error.0)?;
         if expected::cases().iter().all(|case| case.workload != workload.name) {
             return Err(format!("{} has no Java twin", workload.name));
         }
