@@ -53,7 +53,7 @@ fn bad_input_exits_with_2_and_names_the_cause() {
         ("run splay --heap 32m --young 64m", &["young generation of 64m", "heap of 32m"]),
         ("run splay --cpus 0", &["may use 1 to"]),
         ("run splay --cpus 100000", &["may use 1 to"]),
-        ("run splay --cpu-list 65000", &["CPU 65000 is not allowed"]),
+        ("run splay --cpu-list 1000", &["CPU 1000 is not allowed"]),
         ("run splay --cpu-list 3-1", &["`3-1`"]),
         ("run splay --cpus 1 --cpu-list 0", &["cannot be used with"]),
         ("run splay --stress 0", &["at least 1 byte"]),

@@ -57,8 +57,7 @@ pub fn findings<'a>(results: &'a Results) -> Vec<String> {
     let claims = results.study.claims.iter().map(|claim| {
         let (estimate, verdict) = results.assess(claim, &results.manifest.points);
         let measured = estimate.map_or("nothing".to_owned(), |estimate| estimate.to_string());
-        let (ratio, percent) = (claim.ratio, (claim.tolerance * 1e3).round() / 10.0);
-        format!("Claim “{}”: {verdict}. Claimed {ratio} within {percent}%, measured {measured}.", claim.text)
+        format!("Claim “{}”: {verdict}. Claimed {}, measured {measured}.", claim.text, claim.expected)
     });
     let (mut findings, view) = (Vec::from_iter(claims), View::new(results));
     // Findings are about the most CPUs and the study's last conditions, which are usually its roomiest.

@@ -45,7 +45,7 @@ pub fn rows(results: &Results) -> Vec<Row<'_>> {
     let mut rows = Vec::new();
     for claim in &results.study.claims {
         let (estimate, verdict) = results.assess(claim, &results.manifest.points);
-        let (versus, note) = (claim.ratio.to_string(), format!("{verdict}: {}", claim.text));
+        let (versus, note) = (claim.expected.to_string(), format!("{verdict}: {}", claim.text));
         rows.push(Row { versus, note, ..Row::new("claim", Cow::default(), &claim.metric.text, estimate) });
     }
     for outcome in &results.outcomes {

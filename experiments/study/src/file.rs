@@ -2,8 +2,13 @@
 //!
 //! Invariant: every key is understood or refused, and every refusal names its line and key.
 
-use crate::point::{Filter, axis, single_spaced};
+mod claim;
+
+pub use claim::{Claim, DEFAULT_TOLERANCE, Expected};
+
+use crate::point::{axis, single_spaced};
 use crate::{Error, Result};
+use claim::claim;
 use gclab_engine::nearest;
 use gclab_harness::Registry;
 use std::collections::{BTreeMap, HashSet};
@@ -16,10 +21,8 @@ use toml::de::{DeTable, DeValue};
 
 /// The most runs that a study may have.
 pub const MAX_RUNS: usize = 100_000;
-/// How far a ratio may stray unless a tolerance is given.
-pub const DEFAULT_TOLERANCE: f64 = 0.1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const BUILT_IN: &str = include_str!("../studies/scaling.toml");
+const BUILT_IN: &str = include_str!("scaling.toml");
 const MAIN_POLICIES: [&str; 4] = ["serial", "parallel", "cms", "g1"];
 
 const AXES: [&str; 8] = {
@@ -40,7 +43,7 @@ const OTHER_KEYS: [&str; 12] = [
     "options",
     "claim",
 ];
-const CLAIM_KEYS: [&str; 6] = ["text", "metric", "of", "to", "ratio", "tolerance"];
+
 
 /// A value with the line that it stands on. Where it stands is no part of its identity.
 #[derive(Clone, Debug)]
@@ -72,25 +75,6 @@ pub struct Method {
     pub counters: bool,
     /// Whether each point also gets an untimed run that traces true reachability.
     pub census: bool,
-}
-
-/// A ratio that the study's author asserts.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
-    /// The claim in words.
-    pub text: String,
-    /// What is compared.
-    pub metric: Written,
-    /// The points above the line.
-    pub of: Filter,
-    /// The points below it.
-    pub to: Filter,
-    /// The claimed value.
-    pub ratio: f64,
-    /// By what fraction the true value may differ.
-    pub tolerance: f64,
-    /// The line of its `[[claim]]`.
-    pub line: usize,
 }
 
 /// A parsed study file.
@@ -225,25 +209,6 @@ impl Study {
         }
         self.method.axes.insert(name, values).map_or(Ok(()), |_| Err(entry.refuse("this is set twice")))
     }
-}
-
-fn claim(entry: Entry) -> Result<Claim> {
-    let fields: BTreeMap<_, _> = entry.table()?.map(|field| (field.key, field)).collect();
-    if let Some(field) = fields.values().find(|field| !CLAIM_KEYS.contains(&field.key)) {
-        field.refuse_if_misplaced("[claim]")?;
-        return Err(field.unknown(CLAIM_KEYS));
-    }
-    let field = |key| fields.get(key).copied().ok_or_else(|| entry.refuse(format!("the key `{key}` is required")));
-    let filter = |field: Entry| field.words()?.parse::<Filter>().map_err(|problem| field.refuse(problem));
-    Ok(Claim {
-        text: field("text")?.words()?,
-        metric: field("metric")?.written()?,
-        of: filter(field("of")?)?,
-        to: filter(field("to")?)?,
-        ratio: field("ratio")?.number(1e-6..=1e6)?,
-        tolerance: field("tolerance").map_or(Ok(DEFAULT_TOLERANCE), |field| field.number(0.001..=1.0))?,
-        line: entry.line(),
-    })
 }
 
 fn mistake(origin: &str, line: usize, key: &str, problem: impl std::fmt::Display) -> Error {

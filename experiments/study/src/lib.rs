@@ -23,7 +23,7 @@ pub mod stats;
 mod sweep;
 
 pub use error::{Error, Result};
-pub use file::{Claim, DEFAULT_TOLERANCE, MAX_RUNS, Method, Study, Written};
+pub use file::{Claim, DEFAULT_TOLERANCE, Expected, MAX_RUNS, Method, Study, Written};
 pub use lab::Lab;
 pub use plan::{Plan, Site};
 pub use point::{Filter, Point};

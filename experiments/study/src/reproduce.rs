@@ -5,7 +5,7 @@
 
 use crate::analysis::{Outcome, Pair, Results, Verdict, judge};
 use crate::stats::Estimate;
-use crate::{Error, Filter, Lab, Plan, Point, Result, Study, status_name};
+use crate::{Error, Expected, Filter, Lab, Plan, Point, Result, Study, status_name};
 use gclab_engine::os::Machine;
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -66,7 +66,7 @@ pub fn compare(original: &Results, rerun: &Results, tolerance: f64) -> Vec<Check
     let shown = |estimate: Option<Estimate>| estimate.map_or("not measured".to_owned(), |it| it.to_string());
     let claims = original.study.claims.iter().map(|claim| {
         let (estimate, verdict) = rerun.assess(claim, &original.manifest.points);
-        let evidence = format!("claimed {}, is {}", claim.ratio, shown(estimate));
+        let evidence = format!("claimed {}, is {}", claim.expected, shown(estimate));
         Check { verdict, subject: format!("claim: {}", claim.text), evidence }
     });
     let checksums = original.outcomes.iter().filter_map(|then| same_outcome(then, rerun.at(&then.point)?));
@@ -80,7 +80,7 @@ pub fn compare(original: &Results, rerun: &Results, tolerance: f64) -> Vec<Check
     let verdicts = ratios.par_iter().map(|&(then, now, metric)| {
         let change = [Pair::terms(&[now], metric), Pair::terms(&[Pair { of: then.to, to: then.of }], metric)].concat();
         Check {
-            verdict: judge(rerun.bootstrap, &change, 1.0, tolerance, ratios.len()),
+            verdict: judge(rerun.bootstrap, &change, Expected::Near(1.0, tolerance), ratios.len()),
             subject: format!("{metric} of {} against {}", then.of.point, then.versus()),
             evidence: format!("was {}, is {}", shown(ratio(then, metric)), shown(ratio(now, metric))),
         }

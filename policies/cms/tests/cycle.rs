@@ -182,3 +182,21 @@ fn marking_and_precleaning_survive_stack_overflow_on_several_workers() {
         assert!(phase.counter("stack_overflows") > Some(0), "{name}");
     }
 }
+
+#[test]
+fn what_dies_behind_the_marker_floats_until_the_next_cycle() {
+    let heap = heap(&[]);
+    heap.attach(|m| {
+        let doomed = table(m, 4000, 256);
+        run_until(&heap, m, true, "remark");
+        drop(doomed);
+        let mut swept_bytes = |start| {
+            heap.take_events();
+            run_until(&heap, m, start, "sweep");
+            run_until(&heap, m, false, "reset");
+            heap.take_events().collections.iter().find_map(|collection| collection.counter("swept_bytes")).unwrap()
+        };
+        assert_eq!(swept_bytes(false), 0);
+        assert!(swept_bytes(true) >= 4000 * 256);
+    });
+}

@@ -1,4 +1,4 @@
-//! The table in `docs/options.md` is what `gclab list` prints. `GCLAB_UPDATE_DOCS=1` rewrites it.
+//! The manual agrees with the code. `GCLAB_UPDATE_DOCS=1` rewrites the table in `docs/options.md`.
 
 use std::{env, fs};
 
@@ -31,5 +31,19 @@ fn the_table_of_options_is_current() {
         fs::write(PAGE, current).unwrap();
     } else {
         assert!(page == current, "docs/options.md is out of date; run this test with GCLAB_UPDATE_DOCS=1");
+    }
+}
+
+#[test]
+fn the_tutorial_quotes_its_crate() {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let files = fs::read_dir(format!("{root}/tutorial/src")).unwrap();
+    let source: String = files.map(|file| squeezed(&fs::read_to_string(file.unwrap().path()).unwrap())).collect();
+    for page in ["tutorial", "extending"] {
+        let text = fs::read_to_string(format!("{root}/docs/{page}.md")).unwrap();
+        let blocks: Vec<_> = text.split("```rust").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+        assert!(!blocks.is_empty());
+        blocks.iter().for_each(|block| assert!(source.contains(&squeezed(block)), "{page}.md misquotes: {block}"));
     }
 }

@@ -90,7 +90,7 @@ fn the_built_in_study_and_the_examples_are_valid() {
         &desk.gclab(0, "sweep --dry-run"),
         &["serial, cpus=1", "parallel, cpus=1", "cms, cpus=1", "g1, cpus=1"],
     );
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../study/studies")).unwrap() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../studies")).unwrap() {
         let study = std::fs::read_to_string(file.unwrap().path()).unwrap();
         if !study.contains("\"hotspot") {
             Desk::with(&study).gclab(0, "sweep s.toml --dry-run");

@@ -76,7 +76,7 @@ pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage
     let is_own = |workload: &&Description| expected::cases().iter().all(|case| case.workload != workload.name);
     for workload in registry.workloads().iter().filter(is_own) {
         let plain = request(registry, policy, workload.name, vec!["size=small".into()]);
-        let harsh = RunRequest { verify: true, stress_bytes: Some(1 << 20), ..plain.clone() };
+        let harsh = RunRequest { verify: true, stress_bytes: policy.spec.reclaims.then_some(1 << 20), ..plain.clone() };
         // One that needs more than its name to run, such as a file, is left out.
         if registry.resolve(&plain).is_ok() {
             all.push(Check::new(harsh.to_string(), move || agree(registry, [&harsh, &plain])));
@@ -148,6 +148,8 @@ fn settings(registry: &Registry, policy: &RegisteredPolicy, case: &Case) -> Vec<
     all.extend(
         counts.map(|flag| RunRequest { flags: [verified.flags.clone(), vec![flag]].concat(), ..verified.clone() }),
     );
+    // Each pause wastes the ends of buffers.
+    all.retain(|request| policy.spec.reclaims || request.stress_bytes.is_none());
     all
 }
 

@@ -78,3 +78,24 @@ fn claims_are_judged_by_their_own_tolerance() {
     use Verdict::*;
     assert_eq!(Vec::from_iter(verdicts), [Agrees, Differs, Agrees, TooNoisy, NotRun]);
 }
+
+#[test]
+fn a_claim_may_be_a_bound_on_a_ratio_of_points_or_of_metrics_or_on_a_value() {
+    let claims = [
+        "to = 'policy=a,cpus=2'\nbelow = 0.7",
+        "to = 'policy=a,cpus=2'\nabove = 0.7",
+        "to_metric = 'pause_total_ms'\nabove = 1",
+        "to_metric = 'pause_total_ms'\nbelow = 1",
+        "above = 2",
+        "below = 2",
+    ];
+    let claims = claims.map(|rest| format!("[[claim]]\ntext = 'x'\nmetric = 'wall_ms'\nof = 'policy=b,cpus=2'\n{rest}\n"));
+    let made = synthetic(&(STUDY.to_owned() + &claims.concat()), 1, |slot, record| {
+        if is(slot, "policy=b,cpus=2") {
+            slow(record, 0.5);
+        }
+    });
+    let results = &made.results;
+    let verdicts = results.study.claims.iter().map(|claim| results.assess(claim, &results.manifest.points).1);
+    assert_eq!(Vec::from_iter(verdicts), [Verdict::Agrees, Verdict::Differs].repeat(3));
+}

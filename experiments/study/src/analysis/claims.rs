@@ -2,9 +2,9 @@
 //!
 //! Invariant: agreement needs evidence. An interval too wide to tell agrees with nothing.
 
-use super::metrics::{OWN, PHASE_MS, all_metrics};
+use super::metrics::{COLLECTION_MS, OWN, PHASE_MS, all_metrics};
 use super::{Pair, Results};
-use crate::file::Claim;
+use crate::file::{Claim, Expected};
 use crate::point::axis;
 use crate::stats::{Bootstrap, Estimate, Term};
 use crate::{Point, Result, Study, group_by};
@@ -35,8 +35,8 @@ impl std::fmt::Display for Verdict {
 }
 
 /// Compares the product of `terms` with `expected`, as one of so many `comparisons`.
-pub fn judge(bootstrap: Bootstrap, terms: &[Term], expected: f64, tolerance: f64, comparisons: usize) -> Verdict {
-    let (low, high) = (expected / (1.0 + tolerance), expected * (1.0 + tolerance));
+pub fn judge(bootstrap: Bootstrap, terms: &[Term], expected: Expected, comparisons: usize) -> Verdict {
+    let (low, high) = expected.bounds();
     // One false alarm fails a whole reproduction, so those are guarded jointly. Agreement is needed of every
     // comparison, which guards itself.
     match bootstrap.product(terms) {
@@ -50,14 +50,17 @@ pub fn judge(bootstrap: Bootstrap, terms: &[Term], expected: f64, tolerance: f64
 }
 
 impl Claim {
-    /// Each point of `of` with each of `to` that has the same conditions.
+    /// Each point of `of` with each of `to` that has the same conditions, or else with itself.
     fn pairs<'a>(&self, points: &'a [Point]) -> Vec<(&'a Point, &'a Point)> {
-        let is_shared = |name: &str| !self.of.differs_on(&self.to, name);
-        let named = points.iter().filter(|point| self.of.accepts(point) || self.to.accepts(point));
+        let Some(to) = &self.to else {
+            return points.iter().filter(|point| self.of.accepts(point)).map(|point| (point, point)).collect();
+        };
+        let is_shared = |name: &str| !self.of.differs_on(to, name);
+        let named = points.iter().filter(|point| self.of.accepts(point) || to.accepts(point));
         let is_condition = |name: &str| is_shared(name) && !name.starts_with(axis::OPTIONS);
         let mut pairs = Vec::new();
         for (_, group) in group_by(named, |point| point.only(is_condition)) {
-            let below: Vec<_> = group.iter().filter(|point| self.to.accepts(point)).collect();
+            let below: Vec<_> = group.iter().filter(|point| to.accepts(point)).collect();
             for &of in group.iter().filter(|point| self.of.accepts(point)) {
                 // A policy that lacks an option matches every value of it.
                 let fits = |to: &Point| {
@@ -76,8 +79,13 @@ impl Results {
     pub fn assess(&self, claim: &Claim, points: &[Point]) -> (Option<Estimate>, Verdict) {
         let sound = |point| self.at(point).filter(|outcome| outcome.is_sound());
         let pairs = claim.pairs(points).into_iter().map(|(of, to)| Some(Pair { of: sound(of)?, to: sound(to)? }));
-        let terms = Pair::terms(&pairs.collect::<Option<Vec<_>>>().unwrap_or_default(), &claim.metric.text);
-        let verdict = judge(self.bootstrap, &terms, claim.ratio, claim.tolerance, self.study.claims.len());
+        let pairs = pairs.collect::<Option<Vec<_>>>().unwrap_or_default();
+        let (metric, power) = (&claim.metric.text, 1.0 / pairs.len() as f64);
+        let mut terms = Vec::from_iter(pairs.iter().map(|pair| (pair.of.sample(metric), power)));
+        if let Some(below) = claim.to_metric.as_ref().or(claim.to.as_ref().map(|_| &claim.metric)) {
+            terms.extend(pairs.iter().map(|pair| (pair.to.sample(&below.text), -power)));
+        }
+        let verdict = judge(self.bootstrap, &terms, claim.expected, self.study.claims.len());
         (self.bootstrap.product(&terms), verdict)
     }
 }
@@ -85,20 +93,17 @@ impl Results {
 /// Refuses a claim about no known metric or, if `points` is the whole study, about none of its points.
 pub(crate) fn check_claims(study: &Study, points: &[Point], is_whole: bool) -> Result<()> {
     for claim in &study.claims {
-        let (metric, mut names) = (&claim.metric, all_metrics().map(|metric| metric.name));
-        if ![PHASE_MS, OWN].iter().any(|prefix| metric.text.starts_with(prefix))
-            && !names.any(|name| name == metric.text)
-        {
-            let nearest = nearest(&metric.text, all_metrics().map(|metric| metric.name)).unwrap_or_default();
-            return Err(study.mistake(
-                metric.line,
-                "metric",
-                format!("there is no such metric; the nearest is {nearest}"),
-            ));
+        for (key, metric) in [("metric", &claim.metric)].into_iter().chain(claim.to_metric.iter().map(|it| ("to_metric", it))) {
+            let names = || all_metrics().map(|metric| metric.name);
+            let is_open = [PHASE_MS, COLLECTION_MS, OWN].iter().any(|prefix| metric.text.starts_with(prefix));
+            if !is_open && names().all(|name| name != metric.text) {
+                let nearest = nearest(&metric.text, names()).unwrap_or_default();
+                return Err(study.mistake(metric.line, key, format!("there is no such metric; the nearest is {nearest}")));
+            }
         }
         if is_whole {
             claim.of.check(points).map_err(|problem| study.mistake(claim.line, "of", problem))?;
-            claim.to.check(points).map_err(|problem| study.mistake(claim.line, "to", problem))?;
+            claim.to.iter().try_for_each(|to| to.check(points)).map_err(|problem| study.mistake(claim.line, "to", problem))?;
             if claim.pairs(points).is_empty() {
                 return Err(study.mistake(claim.line, "claim", "`of` and `to` pick no two points to compare"));
             }

@@ -4,7 +4,9 @@
 //! absent.
 
 use crate::stats::{self, Timeline};
+use gclab_engine::barrier::CARD_WORDS;
 use gclab_engine::events::{Cause, Collection, Kind};
+use gclab_engine::memory::WORD_BYTES;
 use gclab_engine::os::counters;
 use gclab_harness::record::Measurements;
 use std::collections::BTreeMap;
@@ -13,6 +15,8 @@ const MIB: f64 = (1 << 20) as f64;
 /// The prefix of the total time in one phase, as in `phase_ms:scavenge/copy`.
 pub const PHASE_MS: &str = "phase_ms:";
 
+/// The prefix of the total time in one collection or concurrent phase, as in `collection_ms:remark`.
+pub const COLLECTION_MS: &str = "collection_ms:";
 /// The prefix of a policy's or a workload's own figure, as in `own:logged_fields`.
 pub const OWN: &str = "own:";
 
@@ -58,6 +62,12 @@ static TIMED: &[Metric] = &[
     metric("evacuation_failures", "Evacuation failures", |run| Some(run.evacuation_failures as f64)),
     metric("concurrent_cpu_ms", "Concurrent CPU time (ms)", |run| Some(run.total("cpu_us")? / 1e3)),
     metric("worker_idle_percent", "Workers idle in pauses (%)", |run| run.idle_percent()),
+    metric("survival_percent", "Young generation that survives (%)", |run| {
+        run.young_percent("copied_bytes", 1, &["eden", "survivor"])
+    }),
+    metric("cards_percent", "Old generation on marked cards (%)", |run| {
+        run.young_percent("cards", CARD_WORDS * WORD_BYTES, &["old", "humongous"])
+    }),
     metric("copied_mb", "Copied (MiB)", |run| Some(run.total("copied_bytes")? / MIB)),
     metric("promoted_mb", "Promoted (MiB)", |run| Some(run.total("promoted_bytes")? / MIB)),
     metric("buffer_waste_mb", "Copy buffers wasted (MiB)", |run| Some(run.total("buffer_waste_bytes")? / MIB)),
@@ -157,6 +167,14 @@ impl Run<'_> {
         self.counter(counter).map(|total| total as f64)
     }
 
+    /// Over the young collections: `counter`, in units of so many bytes, against what was used in `spaces`.
+    fn young_percent(&self, counter: &str, unit_bytes: usize, spaces: &[&str]) -> Option<f64> {
+        let young = || self.collections.iter().filter(|collection| collection.kind == Kind::Young);
+        let counted = young().filter_map(|collection| collection.counter(counter)).reduce(|a, b| a + b)?;
+        let used = young().flat_map(|collection| &collection.before).filter(|usage| spaces.contains(&&*usage.space));
+        Some(100.0 * counted as f64 * unit_bytes as f64 / used.map(|usage| usage.used_bytes as f64).sum::<f64>())
+    }
+
     /// How much of the most multiplexed counter's total was counted rather than estimated.
     fn coverage_percent(&self) -> Option<f64> {
         self.unavailable_counters.as_ref()?;
@@ -187,13 +205,16 @@ impl Run<'_> {
         (self.cpu_ms - collector).max(self.cpu_ms.min(self.wall_ms - self.pause_total_ms))
     }
 
-    /// Each phase's time, and its perf-event counters if they were read, as in `cycles:scavenge/copy`.
+    /// Each collection's and phase's time, and its perf-event counters if they were read, as in `cycles:scavenge/copy`.
     fn phase_figures(&self) -> Vec<(String, f64)> {
         let counters = if self.unavailable_counters.is_some() { &counters::COUNTERS[..] } else { &[] };
-        let mut totals = BTreeMap::<_, f64>::new();
+        let (mut totals, mut wholes) = (BTreeMap::<_, f64>::new(), BTreeMap::<_, f64>::new());
         let requested = self.fullgc_collections.iter().map(|collection| ("requested ", collection));
         for (prefix, collection) in self.collections.iter().map(|collection| ("", collection)).chain(requested) {
             let prefix = if collection.kind == Kind::Concurrent { "concurrent " } else { prefix };
+            if !collection.phases.is_empty() {
+                *wholes.entry((prefix, &collection.name)).or_default() += collection.ms;
+            }
             for phase in &collection.phases {
                 let mut add =
                     |what, value| *totals.entry((what, prefix, &collection.name, &phase.name)).or_default() += value;
@@ -205,7 +226,8 @@ impl Run<'_> {
         }
         let named =
             |((what, prefix, collection, phase), total)| (format!("{what}:{prefix}{collection}/{phase}"), total);
-        totals.into_iter().map(named).collect()
+        let wholes = wholes.into_iter().map(|((prefix, name), ms)| (format!("{COLLECTION_MS}{prefix}{name}"), ms));
+        totals.into_iter().map(named).chain(wholes).collect()
     }
 }
 
