@@ -44,7 +44,6 @@ const OTHER_KEYS: [&str; 12] = [
     "claim",
 ];
 
-
 /// A value with the line that it stands on. Where it stands is no part of its identity.
 #[derive(Clone, Debug)]
 pub struct Written {

@@ -89,7 +89,8 @@ fn a_claim_may_be_a_bound_on_a_ratio_of_points_or_of_metrics_or_on_a_value() {
         "above = 2",
         "below = 2",
     ];
-    let claims = claims.map(|rest| format!("[[claim]]\ntext = 'x'\nmetric = 'wall_ms'\nof = 'policy=b,cpus=2'\n{rest}\n"));
+    let claims =
+        claims.map(|rest| format!("[[claim]]\ntext = 'x'\nmetric = 'wall_ms'\nof = 'policy=b,cpus=2'\n{rest}\n"));
     let made = synthetic(&(STUDY.to_owned() + &claims.concat()), 1, |slot, record| {
         if is(slot, "policy=b,cpus=2") {
             slow(record, 0.5);

@@ -93,17 +93,27 @@ impl Results {
 /// Refuses a claim about no known metric or, if `points` is the whole study, about none of its points.
 pub(crate) fn check_claims(study: &Study, points: &[Point], is_whole: bool) -> Result<()> {
     for claim in &study.claims {
-        for (key, metric) in [("metric", &claim.metric)].into_iter().chain(claim.to_metric.iter().map(|it| ("to_metric", it))) {
+        for (key, metric) in
+            [("metric", &claim.metric)].into_iter().chain(claim.to_metric.iter().map(|it| ("to_metric", it)))
+        {
             let names = || all_metrics().map(|metric| metric.name);
             let is_open = [PHASE_MS, COLLECTION_MS, OWN].iter().any(|prefix| metric.text.starts_with(prefix));
             if !is_open && names().all(|name| name != metric.text) {
                 let nearest = nearest(&metric.text, names()).unwrap_or_default();
-                return Err(study.mistake(metric.line, key, format!("there is no such metric; the nearest is {nearest}")));
+                return Err(study.mistake(
+                    metric.line,
+                    key,
+                    format!("there is no such metric; the nearest is {nearest}"),
+                ));
             }
         }
         if is_whole {
             claim.of.check(points).map_err(|problem| study.mistake(claim.line, "of", problem))?;
-            claim.to.iter().try_for_each(|to| to.check(points)).map_err(|problem| study.mistake(claim.line, "to", problem))?;
+            claim
+                .to
+                .iter()
+                .try_for_each(|to| to.check(points))
+                .map_err(|problem| study.mistake(claim.line, "to", problem))?;
             if claim.pairs(points).is_empty() {
                 return Err(study.mistake(claim.line, "claim", "`of` and `to` pick no two points to compare"));
             }

@@ -139,7 +139,8 @@ impl Results {
         runs.into_iter().for_each(|((point, _), run)| outcomes[point].add(run));
         for outcome in &mut outcomes {
             // A run in which a phase never came up spent no time in it.
-            let is_total = |name: &str| [metrics::PHASE_MS, metrics::COLLECTION_MS].iter().any(|it| name.starts_with(it));
+            let is_total =
+                |name: &str| [metrics::PHASE_MS, metrics::COLLECTION_MS].iter().any(|it| name.starts_with(it));
             let phases = outcome.samples.iter_mut().filter(|(name, _)| is_total(name));
             phases.for_each(|(_, sample)| sample.resize(outcome.finished, 0.0));
         }
