@@ -28,6 +28,10 @@ sweep:
 artifact *results:
     {{ quote(justfile_directory() / "scripts/artifact") }} "$@"
 
+# Install from a git URL and from the packages, and run a study with each.
+installs:
+    scripts/installs
+
 # The models with one more preemption than `just test` allows them, and their table.
 loom:
     #!/usr/bin/env bash

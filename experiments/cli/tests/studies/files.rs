@@ -90,8 +90,10 @@ fn the_built_in_study_and_the_examples_are_valid() {
         &desk.gclab(0, "sweep --dry-run"),
         &["serial, cpus=1", "parallel, cpus=1", "cms, cpus=1", "g1, cpus=1"],
     );
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../studies")).unwrap() {
-        let study = std::fs::read_to_string(file.unwrap().path()).unwrap();
+    let folders = ["", "claims"].map(|folder| format!("{}/../studies/{folder}", env!("CARGO_MANIFEST_DIR")));
+    let files = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap()).map(|file| file.unwrap().path());
+    for file in files.filter(|path| path.is_file()) {
+        let study = std::fs::read_to_string(file).unwrap();
         if !study.contains("\"hotspot") {
             Desk::with(&study).gclab(0, "sweep s.toml --dry-run");
         }
