@@ -22,6 +22,10 @@ bench *arguments:
 sweep:
     cargo run --release -- sweep
 
+# Heap dumps of javac and Xerces, in target/dumps. Needs JDK25_HOME, and CLDR (Debian: unicode-cldr-core).
+dumps:
+    scripts/dumps target/dumps
+
 # The committed source, its dependencies and these results folders, as a bundle that builds offline.
 [no-cd]
 [positional-arguments]

@@ -1,5 +1,6 @@
 //! `gclab sweep`, `report`, `reproduce` and `minheap`, as a user meets them.
 
+mod dumps;
 mod failures;
 mod files;
 mod outside;
