@@ -4,6 +4,7 @@
 
 use crate::graph::ObjectSet;
 use crate::hprof::Inventory;
+use crate::read_ahead::read_ahead;
 use crate::{DumpError, Graph, Shape, progress};
 use flate2::bufread::MultiGzDecoder;
 use sha2::{Digest, Sha256};
@@ -44,24 +45,24 @@ impl HeapDump {
     }
 
     /// Reads the whole of `source`, twice.
-    pub fn parse(mut source: impl Read + Seek) -> Result<Self, DumpError> {
+    pub fn parse(mut source: impl Read + Seek + Send) -> Result<Self, DumpError> {
         let (start, stored_bytes, mut digest) = (Instant::now(), source.seek(SeekFrom::End(0))?, Sha256::new());
 
         source.rewind()?;
         let hashing = Hashing(progress::step("Finding objects", stored_bytes).wrap_read(&mut source), &mut digest);
-        let inventory = Inventory::take(&mut unpacked(hashing)?)?;
+        let inventory = read_ahead(unpacked(hashing)?, Inventory::take)??;
         let file_bytes = inventory.file_bytes;
 
         source.rewind()?;
         let bar = progress::step("Reading references", stored_bytes);
-        let graph = inventory.link(&mut unpacked(bar.wrap_read(source))?)?;
+        let graph = read_ahead(unpacked(bar.wrap_read(source))?, |source| inventory.link(source))??;
         let ((shape, reachable), sha256) = (Shape::of(&graph), format!("{:x}", digest.finalize()));
         Ok(Self { graph, shape, sha256, file_bytes, read_time: start.elapsed(), reachable })
     }
 }
 
 /// HotSpot packs each block of a dump as a gzip member of its own.
-fn unpacked<'r>(source: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
+fn unpacked<'r>(source: impl Read + Send + 'r) -> io::Result<Box<dyn Read + Send + 'r>> {
     let mut source = BufReader::with_capacity(1 << 16, source);
     Ok(if source.fill_buf()?.starts_with(&GZIP_MAGIC) {
         Box::new(MultiGzDecoder::new(source))

@@ -14,6 +14,7 @@ mod hprof;
 mod load;
 mod parts;
 mod progress;
+mod read_ahead;
 mod shape;
 mod walk;
 mod workload;

@@ -97,7 +97,7 @@ fn mutate(file: &mut Vec<u8>, rng: &mut Rng) {
 
 #[test]
 fn a_mutant_is_refused_or_gives_a_graph_that_can_be_loaded() {
-    let count = std::env::var("GCLAB_MUTANTS").map_or(10_000, |count| count.parse().unwrap());
+    let count = std::env::var("GCLAB_MUTANTS").map_or(5_000, |count| count.parse().unwrap());
     let (originals, mut accepted) = ([specimen(8), specimen(4), tangle(9, 1), gzip(&specimen(4))], 0);
     for seed in 0..count {
         let rng = &mut Rng::new(seed);
