@@ -25,7 +25,7 @@ impl Workload for Dump {
     const NAME: &'static str = "dump";
     const SUMMARY: &'static str = "A Java heap dump as the long-lived heap, under synthetic churn";
     const KEYS: &'static [Key] = &[
-        Key::new("ops", 4_000_000, 50_000, 0..=i32::MAX as u64, "Parts copied; with 0, the dump is only loaded")
+        Key::new("ops", 2_000_000, 50_000, 0..=i32::MAX as u64, "Parts copied; with 0, the dump is only loaded")
             .divided(),
         Key::new("keep", 10, 10, 0..=100, "Percent of the copies that replace their original"),
         Key::new("churn", 10, 10, 1..=100, "Percent of the reachable objects that parts are cut from"),
