@@ -12,6 +12,7 @@ use crate::options::Options;
 use crate::safepoint::Safepoint;
 use crate::sync::Mutex;
 use crate::verify::Surveyor;
+use crate::workers::lockstep::Prices;
 use crate::workers::{Claims, Gang, Placement, Role, ThreadPlacement};
 use crate::{ConfigError, os};
 use rayon::iter::{ParallelBridge, ParallelIterator};
@@ -46,6 +47,9 @@ pub struct Instruments {
     pub counters: bool,
     /// [Survey](crate::events::Survey) true reachability now and then, which makes all times meaningless.
     pub census: bool,
+    /// Run pauses on [virtual workers](crate::workers::lockstep) at these prices. Phases then have modelled times, and
+    /// all other times are meaningless.
+    pub lockstep: Option<Prices>,
 }
 
 impl HeapConfig {
@@ -73,6 +77,7 @@ impl HeapConfig {
     pub fn check<P: Policy>(&self) -> Result<Options, ConfigError> {
         let mut setup = Setup::new(self.clone())?;
         drop(P::new(&mut setup)?);
+        setup.check_lockstep()?;
         self.instruments.memory.map(|how| how.resolve(&self.cpus)).transpose()?;
         Ok(setup.config.options)
     }
@@ -250,11 +255,13 @@ impl<B> Drop for Heap<B> {
 impl Core {
     fn new(mut setup: Setup, policy: Arc<dyn Policy>) -> Result<Arc<Self>, ConfigError> {
         const TOUCH_WORDS: usize = 2 * os::HUGE_PAGE_BYTES / WORD_BYTES;
+        setup.check_lockstep()?;
         let workers = setup.workers();
         let Setup { config, storage, reserved, placement, committed, shifts, clock, .. } = setup;
         let reserved = reserved.expect("a policy reserves its heap");
         config.instruments.memory.map_or(Ok(()), |how| storage.place(how, placement.cpus()))?;
-        let seats = (Role::Worker, 0..workers.max(placement.cpus().len()));
+        let helpers = if config.instruments.lockstep.is_some() { 0 } else { workers.max(placement.cpus().len()) };
+        let seats = (Role::Worker, 0..helpers);
         let gang = Gang::new(workers, &placement, seats, |pool| {
             for span in committed.unwrap_or_else(|| vec![reserved.extent.clone()]) {
                 let pieces = Claims::new(span, TOUCH_WORDS);

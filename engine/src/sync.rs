@@ -75,15 +75,17 @@ impl Patience {
     }
 }
 
-/// Waits for `done` without sleeping, for about as long as sleeping and waking would take. Returns whether it came.
+/// About as long as sleeping and waking would take.
+pub(crate) const SPIN_LIMIT: Duration = Duration::from_micros(100);
+
+/// Waits for `done` without sleeping, for at most [`SPIN_LIMIT`]. Returns whether it came.
 pub(crate) fn spin_briefly(mut done: impl FnMut() -> bool) -> bool {
-    const LIMIT: Duration = Duration::from_micros(100);
     if cfg!(loom) {
         return done();
     }
     let (start, patience) = (std::time::Instant::now(), Patience::default());
     while !done() {
-        if start.elapsed() > LIMIT {
+        if start.elapsed() > SPIN_LIMIT {
             return false;
         }
         patience.wait();

@@ -10,6 +10,7 @@ use crate::memory::{Memory, Slot, SlotMap, Span, Table, set_bits};
 use crate::sync::AtomicU8;
 use crate::sync::Ordering::{Relaxed, Release};
 use crate::workers::Claims;
+use crate::workers::lockstep::{self, Unit};
 use std::ops::Range;
 
 /// Words per card: 256 bytes, which is one word of the slot map.
@@ -78,6 +79,7 @@ impl CardTable {
     /// Sets every card that covers `span`. Nothing else may access those cards meanwhile.
     pub fn fill(self, span: Span, state: Card) {
         let cards = Self::cards_of(span);
+        lockstep::charge(Unit::Card, cards.len());
         if cfg!(loom) {
             return cards.for_each(|card| self.set(card, state));
         }
@@ -126,6 +128,8 @@ impl CardTable {
                     listed.push(ListedCard { card: card as u32, is_dirty: state == Card::Dirty, slots: 0 });
                 });
                 listed[first..].iter_mut().for_each(|entry| entry.slots = slots_on(slots, entry.card as usize));
+                lockstep::charge(Unit::Card, stripes[stripe.start].len());
+                lockstep::charge(Unit::MarkedCard, listed.len() - first);
             }
             worker.count("cards", listed.len());
             worker.count("cards_dirtied", listed.iter().filter(|entry| entry.is_dirty).count());

@@ -90,6 +90,10 @@ impl Shifts {
         alarm
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
     pub fn interrupt(&self) {
         self.interruptions.fetch_add(1, Relaxed);
         self.tasks.iter().for_each(|(_, _, alarm)| alarm.ring());

@@ -58,6 +58,14 @@ impl Setup {
         })
     }
 
+    /// Once the policy is made: refuses to model one whose pauses depend on a race with its background threads.
+    pub(crate) fn check_lockstep(&self) -> Result<(), ConfigError> {
+        match self.config.instruments.lockstep.is_some() && !self.shifts.is_empty() {
+            true => Err(ConfigError("this policy has background threads, and the model covers only pauses".into())),
+            false => Ok(()),
+        }
+    }
+
     /// The options, to read and to [resolve](Options::resolve).
     pub fn options(&mut self) -> &mut Options {
         &mut self.config.options

@@ -14,11 +14,14 @@ use crate::memory::{Bitmap, Memory, Object, SlotMap, Span, Table, WORD_BYTES, lo
 use crate::sync::AtomicU32;
 use crate::sync::Ordering::Relaxed;
 use crate::workers::Claims;
+use crate::workers::lockstep::{self, Unit};
 
 /// The words that one word of the mark bitmap covers.
 pub(super) const BLOCK_WORDS: usize = 64;
 /// The distance between known object starts.
 const PAGE_WORDS: usize = 512;
+/// How many chunks a worker claims for a pass over their side tables: a few microseconds' worth.
+const TABLE_CHUNKS: usize = 16;
 
 /// The tables of a sliding compaction.
 pub struct Compactor {
@@ -120,26 +123,32 @@ impl Compactor {
         let summary = pause.phase("summary", |_| {
             let summary = summarise(&mut plan);
             plan.pieces.sort_by_key(|piece| piece.source.start);
+            lockstep::charge(Unit::Chunk, plan.pieces.len());
             summary
         });
         let pieces = &plan.pieces;
         pause.phase("addresses", |phase| {
             let slots = phase.slots();
-            phase.for_each_piece(0..pieces.len(), 64, |some| {
+            phase.for_each_piece(0..pieces.len(), TABLE_CHUNKS, |some| {
                 pieces[some].iter().for_each(|piece| self.assign(piece, slots))
             });
         });
         pause.phase("compact", |phase| {
             Slider::new(phase, self.addresses, self.shadows, pieces).run(phase);
             let roots = phase.roots();
-            (0..roots.count()).for_each(|index| roots.set(index, self.addresses.new_place(roots.get(index))));
-            roots.update_weak(|target| self.addresses.new_place(target));
+            let moved = |object| {
+                lockstep::charge(Unit::Update, 1);
+                self.addresses.new_place(object)
+            };
+            (0..roots.count()).for_each(|index| roots.set(index, moved(roots.get(index))));
+            roots.update_weak(moved);
         });
         pause.phase("reset", |phase| {
             let (marks, overhangs) = (self.marks(), self.overhangs);
-            phase.for_each_piece(0..pieces.len(), 128, |some| {
+            phase.for_each_piece(0..pieces.len(), TABLE_CHUNKS, |some| {
                 for Piece { source, .. } in &pieces[some] {
                     marks.clear(source.clone());
+                    lockstep::charge(Unit::Block, source.len() / BLOCK_WORDS);
                     let pages = source.start.div_ceil(PAGE_WORDS)..source.end.div_ceil(PAGE_WORDS);
                     pages.for_each(|page| overhangs.at(page).store(0, Relaxed));
                 }
@@ -150,9 +159,10 @@ impl Compactor {
 
     fn count_live(&self, phase: &Phase, used: &[Span]) -> Vec<u32> {
         let (all, marks): (Vec<Span>, _) = (used.iter().cloned().flat_map(chunks).collect(), self.marks());
-        let claims = Claims::new(0..all.len(), 64);
+        let claims = Claims::new(0..all.len(), TABLE_CHUNKS);
         let counted = phase.parallel(|_| {
             let count = |chunk: &Span| {
+                lockstep::charge(Unit::Block, chunk.len() / BLOCK_WORDS);
                 with_popcount(
                     #[inline(always)]
                     || marks.count(chunk.clone()) as u32,
@@ -160,6 +170,7 @@ impl Compactor {
             };
             claims.iter().flat_map(|some| &all[some]).map(|chunk| (chunk.start, count(chunk))).collect::<Vec<_>>()
         });
+        lockstep::charge(Unit::Scan, 3 * all.len());
         let mut live = vec![0; phase.extent().end.div_ceil(CHUNK_WORDS)];
         counted.iter().flatten().for_each(|&(start, words)| live[start / CHUNK_WORDS] = words);
         phase.count("live_bytes", counted.iter().flatten().map(|&(_, words)| words as usize * WORD_BYTES).sum());
@@ -169,10 +180,12 @@ impl Compactor {
     /// Fills in the offsets of the blocks in which objects of `piece` start.
     fn assign(&self, piece: &Piece, slots: SlotMap) {
         let (Addresses { marks, offsets }, source) = (self.addresses, &piece.source);
+        lockstep::charge(Unit::Block, source.len() / BLOCK_WORDS);
         if piece.stays() && marks.find(false, source.clone()) < source.end {
             // Dead words that stay count as live from here on, so the usual formula leaves their neighbours alone.
             slots.forget_unmarked(source.clone(), marks);
             marks.set(source.clone());
+            lockstep::charge(Unit::Block, 3 * source.len() / BLOCK_WORDS);
         }
         with_popcount(
             #[inline(always)]

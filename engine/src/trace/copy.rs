@@ -2,14 +2,17 @@
 //!
 //! Invariants:
 //! 1. An object is settled once, by one exchange on its header, against a value that was read once. The winner then
-//!    copies and scans it; a loser uses the new address and never reads the copy, so the exchange is relaxed.
+//!    copies and scans it, or leaves its parts as tasks; a loser uses the new address and never reads the copy, so the
+//!    exchange is relaxed.
 //! 2. An object that finds no room is settled where it is and scanned there. The evacuation always runs to its end.
 //! 3. Updating a slot twice does no harm, as no copy is condemned.
 
 use super::copy_worker::{Copier, Sources};
+use super::depth::count_depth;
 use crate::barrier::CardList;
 use crate::collector::Phase;
 use crate::memory::{MAX_AGE, Object, Slot, Span};
+use crate::workers::lockstep::{self, Alone, Metered, Shared, Unit};
 use crate::workers::{Claims, WorkPool};
 use std::time::Duration;
 
@@ -47,8 +50,8 @@ pub trait Evacuation: Copy + Sync {
     fn buffer(&self, local: &mut Self::Local, destination: Destination, least: usize, preferred: usize)
     -> Option<Span>;
 
-    /// Takes a buffer back. `used` holds finished copies, though their slots may not be updated yet. Returns how
-    /// many of the `unused` words are lost.
+    /// Takes a buffer back. `used` holds copies, of which only the headers and array lengths need be final yet.
+    /// Returns how many of the `unused` words are lost.
     fn retire(&self, local: &mut Self::Local, destination: Destination, used: Span, unused: Span) -> usize;
 
     /// `slot`, which may lie anywhere, has just been made to refer to the evacuated `target`.
@@ -98,9 +101,16 @@ pub fn evacuate<E: Evacuation>(phase: &Phase, plan: E, cards: &CardList, slots: 
     let (root_claims, slot_claims) = (Claims::new(0..roots.count(), 64), Claims::new(0..slots.len(), 1024));
     let sources = Sources { roots, root_claims, cards: cards.claims(), slots, slot_claims };
     let (slot_map, is_shared) = (phase.slots(), phase.workers() > 1);
+    if lockstep::is_on() {
+        let cards = cards.claims();
+        let on_cards = std::iter::from_fn(|| cards.claim(memory)).flatten().flat_map(|card| card.slots());
+        let targets = on_cards.chain(slots.iter().copied()).map(|slot| memory.peek(slot));
+        count_depth(phase, roots.objects().chain(targets), |object| plan.is_condemned(object));
+    }
     let parts = phase.parallel(|worker| match is_shared {
-        true => Copier::<E, true>::new(memory, slot_map, plan, &pool).work(worker, &sources),
-        false => Copier::<E, false>::new(memory, slot_map, plan, &pool).work(worker, &sources),
+        _ if lockstep::is_on() => Copier::<E, Metered>::new(memory, slot_map, plan, &pool).work(worker, &sources),
+        true => Copier::<E, Shared>::new(memory, slot_map, plan, &pool).work(worker, &sources),
+        false => Copier::<E, Alone>::new(memory, slot_map, plan, &pool).work(worker, &sources),
     });
     let mut all = Evacuated::default();
     for part in parts {
@@ -111,10 +121,13 @@ pub fn evacuate<E: Evacuation>(phase: &Phase, plan: E, cards: &CardList, slots: 
         all.stayed.extend(part.stayed);
         all.locals.extend(part.locals);
     }
-    roots.update_weak(|target| match memory.header(target) {
-        _ if !plan.is_condemned(target) => target,
-        header if header.is_settled() => header.new_place(target),
-        _ => Object::NULL,
+    roots.update_weak(|target| {
+        lockstep::charge(Unit::Update, 1);
+        match memory.header(target) {
+            _ if !plan.is_condemned(target) => target,
+            header if header.is_settled() => header.new_place(target),
+            _ => Object::NULL,
+        }
     });
     phase.for_each_piece(0..all.stayed.len(), 4096, |piece| {
         all.stayed[piece].iter().for_each(|&object| memory.set_header(object, memory.header(object).staying(false)));

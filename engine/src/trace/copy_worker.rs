@@ -11,7 +11,9 @@ use crate::memory::{Header, Memory, Object, Slot, SlotMap, WORD_BYTES, with_popc
 use crate::mutator::Roots;
 use crate::sync::Ordering::Relaxed;
 use crate::sync::racy_point;
+use crate::workers::lockstep::{self, Mode, Unit};
 use crate::workers::{Claims, Task, WorkPool, Worker};
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -19,10 +21,14 @@ use std::time::Instant;
 const SMALL_WORDS: usize = 32;
 /// A buffer is retired early only for an object smaller than this fraction of it; others are placed on their own.
 const RETIRE_FRACTION: usize = 8;
+/// An object of more than a few times this size is copied in parts, which workers can share.
+const PART_WORDS: usize = 2048;
 const PIPELINE_DEPTH: usize = 24;
 /// This close to leaving the pipeline a header has arrived, and the lines around it are requested.
 const SECOND_PREFETCH: usize = 8;
 const DESTINATION_PREFETCH_WORDS: usize = 64;
+
+static BUFFER_SOURCES: [Destination; 2] = [Destination::Survivor, Destination::Old];
 
 /// Where an evacuation starts from.
 pub(super) struct Sources<'a> {
@@ -33,8 +39,7 @@ pub(super) struct Sources<'a> {
     pub slot_claims: Claims,
 }
 
-/// `SHARED` says that there are other workers.
-pub(super) struct Copier<'a, E: Evacuation, const SHARED: bool> {
+pub(super) struct Copier<'a, E: Evacuation, W: Mode> {
     memory: Memory,
     slot_map: SlotMap,
     plan: E,
@@ -50,9 +55,10 @@ pub(super) struct Copier<'a, E: Evacuation, const SHARED: bool> {
     wasted_words: usize,
     buffers_opened: usize,
     done: Evacuated<E::Local>,
+    mode: PhantomData<W>,
 }
 
-impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
+impl<'a, E: Evacuation, W: Mode> Copier<'a, E, W> {
     pub fn new(memory: Memory, slot_map: SlotMap, plan: E, pool: &'a WorkPool) -> Self {
         let (local, reach, buffers, done) = Default::default();
         let (stack, pipeline) = (Vec::with_capacity(4096), Pipeline::new());
@@ -70,6 +76,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             wasted_words: 0,
             buffers_opened: 0,
             done,
+            mode: PhantomData,
         }
     }
 
@@ -116,6 +123,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
                 let (memory, plan, local) = (self.memory, self.plan, &mut self.local);
                 for card in batch {
                     let mut slots = card.slots();
+                    W::charge(Unit::Scan, card.slot_count());
                     push_chosen(&mut self.stack, card.slot_count(), |_| {
                         let slot = slots.next().unwrap_or_default();
                         let target = memory.peek(slot);
@@ -142,6 +150,8 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             || {
                 let mut room = ClusterRoom::default();
                 while let Some((slot, target)) = self.next_distant(worker, wholly) {
+                    W::charge(Unit::CopyDistant, 1);
+                    W::fetch(target.0, self.pipeline.len());
                     let header = self.memory.header(target);
                     if header.is_settled() {
                         self.update(slot, header.new_place(target));
@@ -160,7 +170,10 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         while let Some(task) = self.stack.pop() {
             self.share(worker);
             if let Some(slots) = task.as_run() {
-                self.scan(slots);
+                match task.as_part() {
+                    Some(number) => self.copy_part(Object(task.position()), number),
+                    None => self.scan(slots),
+                }
                 continue;
             }
             let (slot, target) = (Slot(task.position()), memory.peek(Slot(task.position())));
@@ -183,7 +196,8 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
 
     #[inline(always)]
     fn share(&mut self, worker: &mut Worker) {
-        if SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
+        W::glance();
+        if W::SHARED && self.stack.len() > 1 && self.pool.is_wanted() {
             self.pool.share(worker, &mut self.stack);
         }
     }
@@ -220,6 +234,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             if let Some(copy) = copied {
                 self.update(slot, copy);
                 let (start, mut index) = (header.first_reference(), header.short_references());
+                W::charge(Unit::Scan, index);
                 self.stack.reserve(index);
                 while index > 0 {
                     index -= 1;
@@ -236,7 +251,8 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
                 }
             } else {
                 // A worker that only ever meets near objects still comes here once per buffer.
-                if SHARED && self.pool.is_wanted() {
+                W::glance();
+                if W::SHARED && self.pool.is_wanted() {
                     self.stack.extend(std::iter::from_fn(|| cluster.pop()).map(|(slot, _)| Task::single(slot.0)));
                     self.share(worker);
                 }
@@ -265,6 +281,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         }
         // Copying first keeps the loads clear of the store to the header. A loser's copy is simply overwritten.
         memory.overcopy(object.0, copy.0, words);
+        W::charge(Unit::Word, words);
         Self::claim(memory, object, header, header.forwarded_to(copy)).ok()?;
         buffer.top = copy.0 + words;
         memory.prefetch(copy.0 + DESTINATION_PREFETCH_WORDS);
@@ -278,7 +295,9 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
     /// Replaces the header, or returns the place that another worker has given the object.
     #[inline(always)]
     fn claim(memory: Memory, object: Object, unsettled: Header, settled: Header) -> Result<(), Object> {
-        if !SHARED {
+        W::charge(Unit::Copy, 1);
+        W::charge_atomic(Unit::CopyAtomic);
+        if !W::SHARED {
             memory.set_header(object, settled);
             return Ok(());
         }
@@ -320,7 +339,11 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             }
             return place;
         }
-        memory.copy(object.0 + 1, memory, copy.0 + 1, words - 1);
+        let is_in_parts = W::SHARED && !is_buffered && words > 4 * PART_WORDS;
+        // The word after the header has an array's length.
+        let body = if is_in_parts { 1 } else { words - 1 };
+        memory.copy(object.0 + 1, memory, copy.0 + 1, body);
+        W::charge(Unit::Word, body);
         self.finish_copy(object, header, copy, destination, words);
         let first = copy.cell(header.first_reference()).0;
         let (cells, is_described) = (first..first + cells.len(), self.slot_map_for(destination).is_some());
@@ -336,8 +359,25 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
             }
             self.plan.retire(&mut self.local, destination, span.clone(), span.end..span.end);
         }
-        self.scan(cells);
+        if is_in_parts {
+            self.stack.extend((0..words.div_ceil(PART_WORDS)).rev().map(|number| Task::part(object.0, number)));
+        } else {
+            self.scan(cells);
+        }
         copy
+    }
+
+    /// Copies and scans one part of the forwarded `object`. The task's hand-over has published the copy's first words.
+    #[inline(never)]
+    fn copy_part(&mut self, object: Object, number: usize) {
+        let (memory, copy) = (self.memory, self.memory.header(object).new_place(object));
+        let (words, cells) = memory.shape(copy, memory.header(copy));
+        let (start, end) = (number * PART_WORDS, words.min((number + 1) * PART_WORDS));
+        let first = start.max(2);
+        memory.copy(object.0 + first, memory, copy.0 + first, end - first);
+        W::charge(Unit::Word, end - first);
+        let first_cell = cells.start.max(copy.cell(2 * start).0);
+        self.scan(first_cell..cells.end.min(copy.cell(2 * end).0).max(first_cell));
     }
 
     /// Where a copy of `words` words can go, and whether that is the top of the buffer.
@@ -348,7 +388,10 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
         if words > free {
             if self.is_full[index] || self.plan.is_pinned(object, words) {
                 return None;
-            } else if words > usual || (words > usual / RETIRE_FRACTION && free > usual / RETIRE_FRACTION) {
+            }
+            // Stands for the space's shared top.
+            lockstep::contend(&BUFFER_SOURCES[index]);
+            if words > usual || (words > usual / RETIRE_FRACTION && free > usual / RETIRE_FRACTION) {
                 return Some((Object(self.plan.buffer(&mut self.local, destination, words, words)?.start), false));
             }
             self.retire(destination);
@@ -388,6 +431,7 @@ impl<'a, E: Evacuation, const SHARED: bool> Copier<'a, E, SHARED> {
     fn scan(&mut self, cells: Range<usize>) {
         let cells = Task::split(cells, |task| self.stack.push(task));
         let (memory, plan, local) = (self.memory, &self.plan, &mut self.local);
+        W::charge(Unit::Scan, cells.len());
         push_chosen(&mut self.stack, cells.len(), |index| {
             let slot = Slot(cells.start + index);
             let child = memory.peek(slot);

@@ -140,6 +140,11 @@ impl<T: Copy + Default, const DEPTH: usize> Pipeline<T, DEPTH> {
         Some(oldest)
     }
 
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.entered - self.left
+    }
+
     /// The entry that has `places` others before it.
     #[inline(always)]
     pub fn ahead(&self, places: usize) -> Option<T> {

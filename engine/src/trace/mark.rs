@@ -7,12 +7,14 @@
 //!
 //! With a bit per word, live bytes are a popcount and dead space is a run of zeros, so neither needs the objects.
 
+use super::depth::count_depth;
 use super::mark_worker::{Grey, Seed, Tracer};
 use crate::ConfigError;
 use crate::barrier::{CardList, CardSet};
 use crate::collector::{Interrupted, Phase, Setup};
 use crate::memory::{Bitmap, Object, Span};
 use crate::sync::Mutex;
+use crate::workers::lockstep::{self, Unit};
 use crate::workers::{Claims, Task, WorkPool};
 use std::ops::Range;
 use std::sync::Arc;
@@ -101,6 +103,7 @@ impl Marker {
     ) {
         let (memory, roots, cards) = (phase.memory(), phase.roots(), cards.claims());
         let claims = Claims::new(0..roots.count(), 64);
+        count_depth(phase, roots.objects(), |object| scope.covers(object));
         let traced = self.trace_seeded(phase, scope, &|grey| {
             if let Some(piece) = claims.claim() {
                 piece.for_each(|index| grey.push(roots.get(index)));
@@ -143,14 +146,11 @@ impl Marker {
 
     fn trace_seeded<M: Marking>(&self, phase: &Phase, scope: M, seed: Seed<M>) -> Result<(), Interrupted> {
         let (memory, slots, deferred) = (phase.memory(), phase.slots(), Mutex::new(Vec::new()));
-        let is_shared = phase.workers() > 1 || phase.is_concurrent();
+        let paused_workers = (!phase.is_concurrent()).then(|| phase.workers());
         let overflow = self.overflow.as_ref().filter(|_| phase.is_concurrent());
         let outcome = phase.parallel_giving_way(|worker, should_give_way| {
             let mut tracer = Tracer::new(Grey::new(memory, slots, self.marks, scope), &self.pool, overflow);
-            let is_finished = match is_shared {
-                true => tracer.work::<true>(worker, seed, should_give_way),
-                false => tracer.work::<false>(worker, seed, should_give_way),
-            };
+            let is_finished = tracer.work(worker, paused_workers, seed, should_give_way);
             deferred.lock().push(tracer.deferred);
             is_finished
         });
@@ -161,7 +161,10 @@ impl Marker {
     /// In a pause: clears the weak handles whose targets `scope` covers but has not marked.
     pub fn clear_weak(&self, phase: &Phase, scope: impl Marking) {
         let is_dead = |target: Object| scope.covers(target) && !self.marks.get(target.0);
-        phase.roots().update_weak(|target| if is_dead(target) { Object::NULL } else { target });
+        phase.roots().update_weak(|target| {
+            lockstep::charge(Unit::Update, 1);
+            if is_dead(target) { Object::NULL } else { target }
+        });
     }
 
     /// Clears the marks of `span`. In a concurrent phase this gives way to pauses.

@@ -8,6 +8,7 @@ use super::frontier::{Cluster, ClusterRoom, Pipeline, Reach, is_near, push_chose
 use super::pen::Pen;
 use crate::barrier::CardSet;
 use crate::memory::{Bitmap, Memory, Object, Slot, SlotMap, Span, low_bits, set_bits, with_popcount};
+use crate::workers::lockstep::{self, Alone, Metered, Mode, Shared, Unit};
 use crate::workers::{Task, WorkPool, Worker};
 use std::ops::Range;
 
@@ -81,15 +82,29 @@ impl<'a, M: Marking> Tracer<'a, M> {
         Self { grey, pipeline: Pipeline::new(), reach: Reach::default(), deferred: Vec::new(), pool, overflow }
     }
 
-    /// Returns whether the marking is finished. If not, this worker's tasks are on offer.
-    pub fn work<const SHARED: bool>(&mut self, worker: &mut Worker, seed: Seed<M>, stop: &dyn Fn() -> bool) -> bool {
+    /// Returns whether the marking is finished. If not, this worker's tasks are on offer. In a pause, `paused_workers`
+    /// are all the threads that can set a mark.
+    pub fn work(
+        &mut self,
+        worker: &mut Worker,
+        paused_workers: Option<usize>,
+        seed: Seed<M>,
+        stop: &dyn Fn() -> bool,
+    ) -> bool {
         self.pool.join();
         let mut is_seeding = true;
         loop {
-            let is_dry = with_popcount(
-                #[inline(always)]
-                || self.step::<SHARED>(!is_seeding),
-            );
+            // On a long chain one worker has all the work, and atomics would halve its speed.
+            let is_shared = paused_workers.is_none_or(|all| all > 1 && !self.pool.is_left_to_caller(all));
+            let is_dry = match is_shared {
+                _ if lockstep::is_on() => {
+                    lockstep::use_atomics(is_shared);
+                    self.step::<Metered>(!is_seeding)
+                }
+                true => self.step::<Shared>(!is_seeding),
+                false => self.step::<Alone>(!is_seeding),
+            };
+            lockstep::pace();
             if stop() {
                 self.grey.stack.extend(std::iter::from_fn(|| self.pipeline.pop()).map(|object| Task::single(object.0)));
                 self.pool.offer(std::mem::take(&mut self.grey.stack));
@@ -108,16 +123,25 @@ impl<'a, M: Marking> Tracer<'a, M> {
     }
 
     /// Does a few tasks. Returns whether the stack is empty, and also the pipeline if `wholly`.
+    #[inline(never)]
+    fn step<W: Mode>(&mut self, wholly: bool) -> bool {
+        with_popcount(
+            #[inline(always)]
+            || self.do_tasks::<W>(wholly),
+        )
+    }
+
     #[inline(always)]
-    fn step<const SHARED: bool>(&mut self, wholly: bool) -> bool {
-        let (mut pen, mut room) = (Pen::<SHARED>::new(self.grey.marks), ClusterRoom::default());
+    fn do_tasks<W: Mode>(&mut self, wholly: bool) -> bool {
+        let (mut pen, mut room) = (Pen::<W>::new(self.grey.marks), ClusterRoom::default());
         let mut budget = TASKS_PER_CHECK;
         while budget > 0 {
             let Some(object) = self.next_distant(wholly) else { return true };
             budget -= 1;
+            W::charge(Unit::MarkDistant, 1);
+            W::fetch(object.0, self.pipeline.len());
             let is_alone = self.grey.stack.is_empty() && self.pipeline.ahead(0).is_none();
-            let object =
-                if is_alone { pen.lifted(|| self.follow_chain::<SHARED>(object, &mut budget)) } else { object };
+            let object = if is_alone { pen.lifted(|| self.follow_chain::<W>(object, &mut budget)) } else { object };
             // A task may have waited through a pause that freed its object.
             if self.grey.scope.defers(object) && !object.is_null() {
                 self.deferred.push(Task::single(object.0));
@@ -156,20 +180,22 @@ impl<'a, M: Marking> Tracer<'a, M> {
     /// With nothing to overlap, only the latency from one object to the next counts. So this marks along objects that
     /// have a single reference in the fewest steps, and returns the first of another kind.
     #[inline(always)]
-    fn follow_chain<const SHARED: bool>(&self, mut object: Object, budget: &mut usize) -> Object {
+    fn follow_chain<W: Mode>(&self, mut object: Object, budget: &mut usize) -> Object {
         let Grey { memory, marks, scope, .. } = self.grey;
         while *budget > 0 && scope.covers(object) && !scope.defers(object) && !marks.get(object.0) {
+            W::fetch(object.0, 0);
             let header = memory.header(object);
             let (words, shift) = (header.short_words(), object.0 % 64);
             if !header.is_link() || words >= 64 {
                 break;
             }
+            W::charge(Unit::MarkLink, 1);
             let next = memory.load(object.cell(2));
             memory.prefetch(object.0 + CHAIN_PREFETCH_WORDS);
             memory.prefetch(object.0.wrapping_sub(CHAIN_PREFETCH_WORDS));
-            Pen::<SHARED>::set(marks, object.0 / 64, low_bits(words) << shift);
+            Pen::<W>::set(marks, object.0 / 64, low_bits(words) << shift);
             if shift + words > 64 {
-                Pen::<SHARED>::set(marks, object.0 / 64 + 1, low_bits(shift + words - 64));
+                Pen::<W>::set(marks, object.0 / 64 + 1, low_bits(shift + words - 64));
                 scope.found_crossing(object.0..object.0 + words);
             }
             scope.found(object, object.cell(2).0..object.cell(3).0);
@@ -180,9 +206,9 @@ impl<'a, M: Marking> Tracer<'a, M> {
 
     /// Marks `first` and everything near that it leads to, as far as the `budget` of objects goes.
     #[inline(always)]
-    fn mark_cluster<const SHARED: bool>(
+    fn mark_cluster<W: Mode>(
         &mut self,
-        pen: &mut Pen<SHARED>,
+        pen: &mut Pen<W>,
         mut cluster: Cluster<Object>,
         first: Object,
         budget: &mut usize,
@@ -195,6 +221,7 @@ impl<'a, M: Marking> Tracer<'a, M> {
                 if cells.len() > Task::RUN_SLOTS {
                     self.scan_long(cells);
                 } else {
+                    W::charge(Unit::Scan, cells.len());
                     self.grey.stack.reserve(cells.len());
                     for child in cells.rev().map(|cell| memory.load(Slot(cell))) {
                         if is_near(child, object) && scope.covers(child) && !scope.defers(child) && cluster.has_room() {
@@ -218,15 +245,11 @@ impl<'a, M: Marking> Tracer<'a, M> {
 
     /// Marks `object` unless it is marked, and returns its reference cells.
     #[inline(always)]
-    fn mark<const SHARED: bool>(
-        memory: Memory,
-        scope: M,
-        pen: &mut Pen<SHARED>,
-        object: Object,
-    ) -> Option<Range<usize>> {
+    fn mark<W: Mode>(memory: Memory, scope: M, pen: &mut Pen<W>, object: Object) -> Option<Range<usize>> {
         if pen.is_marked(object) {
             return None;
         }
+        W::charge(Unit::Mark, 1);
         let (words, cells) = memory.shape(object, memory.header(object));
         if pen.mark(object, words) {
             scope.found_crossing(object.0..object.0 + words);
@@ -239,6 +262,7 @@ impl<'a, M: Marking> Tracer<'a, M> {
     fn scan_long(&mut self, cells: Range<usize>) {
         let Grey { memory, scope, stack, .. } = &mut self.grey;
         let cells = Task::split(cells, |task| stack.push(task));
+        lockstep::charge(Unit::Scan, cells.len());
         push_chosen(stack, cells.len(), |index| {
             let child = memory.load(Slot(cells.start + index));
             (Task::single(child.0), scope.covers(child))
@@ -256,7 +280,7 @@ impl<'a, M: Marking> Tracer<'a, M> {
             let object = Object(task.position());
             let Grey { memory, marks, scope, .. } = self.grey;
             let cells = match task.as_run() {
-                None if scope.covers(object) => Self::mark(memory, scope, &mut Pen::<true>::new(marks), object),
+                None if scope.covers(object) => Self::mark(memory, scope, &mut Pen::<Shared>::new(marks), object),
                 run => run,
             };
             cells.into_iter().for_each(|cells| overflow.insert(cells.start / 2..cells.end.div_ceil(2)));

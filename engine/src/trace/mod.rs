@@ -6,6 +6,7 @@ mod compact;
 mod copy;
 mod copy_buffer;
 mod copy_worker;
+mod depth;
 mod frontier;
 mod mark;
 mod mark_worker;

@@ -6,20 +6,22 @@
 use crate::memory::{Bitmap, Object, low_bits};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::racy_point;
+use crate::workers::lockstep::{Mode, Unit};
+use std::marker::PhantomData;
 
-/// `SHARED` says that other threads set bits too.
-pub(super) struct Pen<const SHARED: bool> {
+pub(super) struct Pen<W: Mode> {
     marks: Bitmap,
     index: usize,
     /// That word as it was read, with the bits set since.
     bits: u64,
+    mode: PhantomData<W>,
 }
 
-impl<const SHARED: bool> Pen<SHARED> {
+impl<W: Mode> Pen<W> {
     /// Starts on word 0, which covers only null.
     #[inline(always)]
     pub fn new(marks: Bitmap) -> Self {
-        Self { marks, index: 0, bits: marks.word(0) }
+        Self { marks, index: 0, bits: marks.word(0), mode: PhantomData }
     }
 
     #[inline(always)]
@@ -41,6 +43,7 @@ impl<const SHARED: bool> Pen<SHARED> {
         }
         self.bits |= u64::MAX << shift;
         (self.index + 1..end / 64).for_each(|index| self.marks.cell(index).store(u64::MAX, Relaxed));
+        W::charge(Unit::Block, words / 64);
         self.move_to(end / 64);
         self.bits |= low_bits(end % 64);
         true
@@ -69,7 +72,8 @@ impl<const SHARED: bool> Pen<SHARED> {
     /// Sets `bits` in word `index` at once.
     #[inline(always)]
     pub fn set(marks: Bitmap, index: usize, bits: u64) {
-        if SHARED {
+        if W::SHARED {
+            W::charge_atomic(Unit::MarkAtomic);
             racy_point(128);
             marks.cell(index).fetch_or(bits, Relaxed);
         } else {
@@ -78,7 +82,7 @@ impl<const SHARED: bool> Pen<SHARED> {
     }
 }
 
-impl<const SHARED: bool> Drop for Pen<SHARED> {
+impl<W: Mode> Drop for Pen<W> {
     #[inline(always)]
     fn drop(&mut self) {
         self.write_back();

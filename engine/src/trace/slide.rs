@@ -8,12 +8,13 @@
 //! 1. A piece's source, and its part of the slot map, belong to its worker until `is_read` is set.
 //! 2. A worker waits only after setting its own `is_read`, and only for pieces claimed earlier. So no wait is circular.
 
-use super::compact::Addresses;
+use super::compact::{Addresses, BLOCK_WORDS};
 use super::plan::{CHUNK_WORDS, Piece};
 use crate::collector::Phase;
 use crate::memory::{Bitmap, Memory, Slot, SlotMap, WORD_BYTES, set_bits, with_popcount};
 use crate::sync::Ordering::{Acquire, Release};
 use crate::sync::{AtomicBool, racy_point};
+use crate::workers::lockstep::{self, Loss, Unit};
 use crate::workers::{Claims, Worker};
 use std::ops::Range;
 
@@ -74,13 +75,16 @@ impl<'a> Slider<'a> {
         if piece.words == 0 {
             return;
         }
+        let mut updated = 0;
         for (index, mask) in Bitmap::words_of(2 * piece.source.start..2 * piece.source.end) {
             let live = if STAYS { mask } else { mask & SlotMap::marked_cells(addresses.marks, index) };
             let ahead = index + PREFETCH_CARDS;
             if ahead * 32 < piece.source.end && self.slots.0.word(ahead) != 0 {
                 (0..4).for_each(|line| memory.prefetch(ahead * 32 + line * 8));
             }
-            for cell in set_bits(self.slots.0.word(index) & live) {
+            let cells = self.slots.0.word(index) & live;
+            updated += cells.count_ones() as usize;
+            for cell in set_bits(cells) {
                 let slot = Slot(index * 64 + cell);
                 let (old, new) = (memory.peek(slot), addresses.new_place(memory.peek(slot)));
                 // A line that stays should stay clean too.
@@ -89,6 +93,8 @@ impl<'a> Slider<'a> {
                 }
             }
         }
+        lockstep::charge(Unit::Update, updated);
+        lockstep::charge(Unit::Block, 3 * piece.source.len() / BLOCK_WORDS);
     }
 
     /// Moves the live words of piece `index` and their slot bits. Returns whether they went through the shadow.
@@ -100,27 +106,35 @@ impl<'a> Slider<'a> {
             ..earlier.partition_point(|other| other.source.start < to + words);
         // Pairs with the store below: the other worker's reads of its source are over.
         let is_free = || words == 0 || overwritten.clone().all(|other| self.is_read[other].load(Acquire));
+        lockstep::pace();
         let is_direct = is_free();
         racy_point(4);
         let shadow = worker.id() * CHUNK_WORDS;
         let (target, start) = if is_direct { (self.memory, to) } else { (self.shadows, shadow) };
 
         slot_bits.fill(0);
-        let mut done = 0;
+        let (mut done, mut copied, mut runs) = (0, 0, 0);
         for run in self.addresses.marks.runs(true, source.clone()) {
             if !is_direct || run.start != to + done {
                 self.memory.copy(run.start, target, start + done, run.len());
+                copied += run.len();
             }
             copy_bits(self.slots.0, 2 * run.start..2 * run.end, slot_bits, 2 * (to % 32 + done));
-            done += run.len();
+            (done, runs) = (done + run.len(), runs + 1);
         }
+        lockstep::charge(Unit::Word, copied);
+        lockstep::charge(Unit::Run, runs);
+        lockstep::charge(Unit::Block, 3 * (source.len() + words) / BLOCK_WORDS);
+        lockstep::pace();
         self.slots.forget(source);
         // Pairs with the loads in `is_free`.
         self.is_read[index].store(true, Release);
+        lockstep::release_all();
 
         if !is_direct {
-            worker.wait_for(|| is_free().then_some(()));
+            worker.wait_for(Loss::Dependent, || is_free().then_some(()));
             self.shadows.copy(shadow, self.memory, to, words);
+            lockstep::charge(Unit::Word, words);
         }
         self.slots.0.merge(2 * to..2 * (to + words), slot_bits);
         !is_direct

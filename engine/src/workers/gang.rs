@@ -5,6 +5,7 @@
 //!    is shut and empty. So the job may borrow from the leader's stack.
 //! 2. A panic on any worker raises `failed`, which ends every wait for that worker, and is rethrown by the leader.
 
+use super::lockstep::{self, Loss};
 use super::{Placement, Role};
 use crate::events::Counters;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
@@ -13,9 +14,10 @@ use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Patience, spin_briefly};
 use crate::{ConfigError, os};
 use crossbeam::utils::CachePadded;
 use std::any::Any;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicPtr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 /// The gate holds a job number above this bit, and the count of helpers inside below it.
@@ -24,7 +26,14 @@ const INSIDE: u64 = OPEN - 1;
 /// In a seat, in place of a worker number.
 const OFF_DUTY: usize = 0;
 
-type Job<'a> = &'a (dyn Fn(usize) + Sync);
+pub(super) type Job<'a> = &'a (dyn Fn(usize) + Sync);
+
+/// The workers that worker `id` wakes as it starts on a job. Each call takes microseconds, which the leader of a large
+/// gang cannot spare for everyone.
+pub(super) fn followers(id: usize, workers: usize) -> Range<usize> {
+    const EACH: usize = 6;
+    id * EACH + 1..workers.min((id + 1) * EACH + 1)
+}
 
 /// One thread's part in a parallel job.
 pub struct Worker<'a> {
@@ -47,13 +56,17 @@ impl Worker<'_> {
     }
 
     /// Waits, as idle time, until `attempt` gives a result. Unwinds if another worker has panicked.
-    pub(crate) fn wait_for<R>(&mut self, mut attempt: impl FnMut() -> Option<R>) -> R {
+    pub(crate) fn wait_for<R>(&mut self, loss: Loss, mut attempt: impl FnMut() -> Option<R>) -> R {
         if let Some(result) = attempt() {
             return result;
         }
         let (start, patience) = (Instant::now(), Patience::default());
         loop {
-            patience.wait();
+            if lockstep::is_on() {
+                lockstep::wait(loss);
+            } else {
+                patience.wait();
+            }
             if let Some(result) = attempt() {
                 self.idle += start.elapsed();
                 return result;
@@ -72,16 +85,16 @@ struct Shared {
     job: AtomicPtr<()>,
     /// Per helper, the worker number that it has for now.
     seats: Vec<CachePadded<AtomicUsize>>,
+    /// Each helper's thread, and its CPU if pinned.
+    helpers: OnceLock<Vec<(Thread, Option<usize>)>>,
+    workers: usize,
     failed: AtomicBool,
     first_panic: Mutex<Option<Box<dyn Any + Send>>>,
     disbanded: AtomicBool,
 }
 
 pub(crate) struct Gang {
-    workers: usize,
     shared: Arc<Shared>,
-    /// Each helper's thread, and its CPU if pinned.
-    helpers: Vec<(Thread, Option<usize>)>,
     _pool: Option<rayon::ThreadPool>,
 }
 
@@ -92,12 +105,12 @@ impl Gang {
     pub fn new(
         workers: usize,
         placement: &Placement,
-        (role, seats): (Role, std::ops::Range<usize>),
+        (role, seats): (Role, Range<usize>),
         prepare: impl FnOnce(Option<&rayon::ThreadPool>),
     ) -> Result<Self, ConfigError> {
-        if workers == 1 {
+        if workers == 1 || seats.is_empty() {
             prepare(None);
-            return Ok(Self { workers, shared: Arc::default(), helpers: Vec::new(), _pool: None });
+            return Ok(Self { shared: Shared::new(workers, 0), _pool: None });
         }
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(seats.len())
@@ -110,10 +123,11 @@ impl Gang {
             (thread::current(), placement.cpu_for(role, seat))
         });
         prepare(Some(&pool));
-        let shared = Arc::new(Shared { seats: seats.map(|_| CachePadded::default()).collect(), ..Shared::default() });
+        let shared = Shared::new(workers, seats.len());
+        shared.helpers.get_or_init(|| helpers);
         let served = Arc::clone(&shared);
         pool.spawn_broadcast(move |context| served.serve(context.index()));
-        Ok(Self { workers, shared, helpers, _pool: Some(pool) })
+        Ok(Self { shared, _pool: Some(pool) })
     }
 
     /// In a model the helpers are loom's threads, and have no CPUs.
@@ -121,18 +135,18 @@ impl Gang {
     pub fn new(
         workers: usize,
         _: &Placement,
-        _: (Role, std::ops::Range<usize>),
+        _: (Role, Range<usize>),
         _: impl FnOnce(Option<&rayon::ThreadPool>),
     ) -> Result<Self, ConfigError> {
-        let shared =
-            Arc::new(Shared { seats: (1..workers).map(|_| CachePadded::default()).collect(), ..Shared::default() });
+        let shared = Shared::new(workers, workers - 1);
         let start = |(index, served): (usize, Arc<Shared>)| (thread::helper(move || served.serve(index)), None);
         let helpers = std::iter::repeat_n(Arc::clone(&shared), workers - 1).enumerate().map(start).collect();
-        Ok(Self { workers, shared, helpers, _pool: None })
+        shared.helpers.get_or_init(|| helpers);
+        Ok(Self { shared, _pool: None })
     }
 
     pub fn workers(&self) -> usize {
-        self.workers
+        self.shared.workers
     }
 
     pub fn worker(&self, id: usize) -> Worker<'_> {
@@ -140,20 +154,21 @@ impl Gang {
         Worker { id, steal, idle, counters: Counters::new(), failed: &self.shared.failed }
     }
 
-    /// Wakes the helpers, so that they are spinning when a job comes. They sleep again if none comes soon.
-    pub fn summon(&self) {
-        let seats = || self.helpers.iter().zip(&self.shared.seats);
-        if seats().all(|(_, seat)| seat.load(Relaxed) == OFF_DUTY) {
-            let here = os::current_cpu().filter(|_| self.helpers.len() >= self.workers);
-            let elsewhere = seats().filter(|((_, cpu), _)| cpu.is_none() || *cpu != here);
-            elsewhere.zip(1..self.workers).for_each(|((_, seat), id)| seat.store(id, Relaxed));
+    /// Gives the helpers their numbers, and wakes the first. They sleep again if no job comes soon after this one.
+    fn summon(&self) {
+        let shared = &*self.shared;
+        if shared.seated().all(|(_, seat)| seat.load(Relaxed) == OFF_DUTY) {
+            let here = os::current_cpu().filter(|_| shared.seats.len() >= shared.workers);
+            let elsewhere = shared.seated().filter(|((_, cpu), _)| cpu.is_none() || *cpu != here);
+            elsewhere.zip(1..shared.workers).for_each(|((_, seat), id)| seat.store(id, Relaxed));
         }
-        seats().filter(|(_, seat)| seat.load(Relaxed) != OFF_DUTY).for_each(|((thread, _), _)| thread.unpark());
+        shared.wake_followers(0);
     }
 
     /// Sends the helpers to sleep at once, as the mutators are about to need their CPUs.
     pub fn dismiss(&self) {
         self.shared.seats.iter().for_each(|seat| seat.store(OFF_DUTY, Relaxed));
+        lockstep::end_pause();
     }
 
     /// Calls `job(0)`, and `job(n)` on each helper that arrives before that returns. Only one thread may lead at a
@@ -180,6 +195,21 @@ impl Gang {
 }
 
 impl Shared {
+    fn new(workers: usize, helpers: usize) -> Arc<Self> {
+        Arc::new(Self { workers, seats: (0..helpers).map(|_| CachePadded::default()).collect(), ..Self::default() })
+    }
+
+    fn seated(&self) -> impl Iterator<Item = (&(Thread, Option<usize>), &CachePadded<AtomicUsize>)> {
+        self.helpers.get().into_iter().flatten().zip(&self.seats)
+    }
+
+    /// A follower that is missed only sits the job out.
+    fn wake_followers(&self, id: usize) {
+        let ids = followers(id, self.workers);
+        let following = self.seated().filter(|(_, seat)| ids.contains(&seat.load(Relaxed)));
+        following.take(ids.len()).for_each(|((thread, _), _)| thread.unpark());
+    }
+
     fn serve(&self, index: usize) {
         let seat = &self.seats[index];
         let mut served = 0;
@@ -200,7 +230,10 @@ impl Shared {
                 let job = unsafe { *self.job.load(Relaxed).cast::<Job>() };
                 match seat.load(Relaxed) {
                     OFF_DUTY => {}
-                    id => self.attempt(|| job(id)),
+                    id => {
+                        self.wake_followers(id);
+                        self.attempt(|| job(id));
+                    }
                 }
                 // Pairs with the load in `run`.
                 self.gate.fetch_sub(1, Release);
@@ -219,6 +252,6 @@ impl Shared {
 impl Drop for Gang {
     fn drop(&mut self) {
         self.shared.disbanded.store(true, Relaxed);
-        self.helpers.iter().for_each(|(thread, _)| thread.unpark());
+        self.shared.seated().for_each(|((thread, _), _)| thread.unpark());
     }
 }

@@ -4,6 +4,7 @@
 //! whichever of the other workers turn up: tasks are claimed, never assigned.
 
 mod gang;
+pub mod lockstep;
 mod placement;
 mod sharing;
 mod task;

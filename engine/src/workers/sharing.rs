@@ -3,8 +3,9 @@
 //! Invariant of the pool: `outstanding` counts the workers that hold tasks plus the batches on offer, so it is 0 only
 //! when no task exists. Workers keep tasks on private stacks and offer some only when another worker is hungry.
 
+use super::lockstep::{self, Loss, Unit};
 use super::{Task, Worker};
-use crate::sync::Ordering::Relaxed;
+use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{AtomicUsize, racy_point};
 use crossbeam::utils::CachePadded;
 use std::ops::Range;
@@ -26,6 +27,7 @@ impl Claims {
     /// The next piece, if any is left.
     #[inline]
     pub fn claim(&self) -> Option<Range<usize>> {
+        lockstep::contend(&self.next);
         let start = self.next.fetch_add(self.step, Relaxed);
         racy_point(16);
         (start < self.end).then(|| start..self.end.min(start + self.step))
@@ -68,26 +70,51 @@ impl Offers {
     }
 }
 
+/// A count that all workers change. Its changes pair with the loads in [`WorkPool::is_left_to_caller`].
+#[derive(Default)]
+struct Gauge(CachePadded<AtomicUsize>);
+
+impl Gauge {
+    fn raise(&self) {
+        lockstep::contend(self);
+        self.0.fetch_add(1, Release);
+    }
+
+    /// Returns whether that made it 0.
+    fn lower(&self) -> bool {
+        lockstep::contend(self);
+        self.0.fetch_sub(1, Release) == 1
+    }
+}
+
 /// Balances tasks between workers and tells them when all are done. The queue orders a batch's hand-over, and the
-/// end of the job orders everything else, so the counters are relaxed.
+/// end of the job orders everything else.
 #[derive(Default)]
 pub(crate) struct WorkPool {
     offers: Offers,
-    offered: CachePadded<AtomicUsize>,
-    hungry: CachePadded<AtomicUsize>,
-    outstanding: CachePadded<AtomicUsize>,
+    offered: Gauge,
+    hungry: Gauge,
+    outstanding: Gauge,
 }
 
 impl WorkPool {
     /// Counts the caller as holding tasks. It must go on to call [`Self::take`] until that fails, or [`Self::quit`].
     pub fn join(&self) {
-        self.outstanding.fetch_add(1, Relaxed);
+        self.outstanding.raise();
     }
 
     /// Whether a worker is waiting with nothing on offer for it.
     #[inline(always)]
     pub fn is_wanted(&self) -> bool {
-        self.hungry.load(Relaxed) > self.offered.load(Relaxed)
+        self.hungry.0.load(Relaxed) > self.offered.0.load(Relaxed)
+    }
+
+    /// Whether the caller holds every task, and all the other `workers` are waiting for one. If so, it sees all that
+    /// they did, and they do nothing more until it shares.
+    #[inline(always)]
+    pub fn is_left_to_caller(&self, workers: usize) -> bool {
+        // A hungry worker has joined, so `outstanding` tells the truth about it.
+        self.hungry.0.load(Acquire) == workers - 1 && self.outstanding.0.load(Acquire) == 1
     }
 
     /// Offers every other task of `stack`, starting with the oldest, which tends to lead to the most work.
@@ -104,6 +131,7 @@ impl WorkPool {
         let top = stack.len() - refill;
         stack.copy_within(top.., batch.len());
         stack.truncate(kept);
+        lockstep::charge(Unit::Scan, 2 * mixed);
         self.offer(batch);
         worker.steal += start.elapsed();
     }
@@ -111,10 +139,12 @@ impl WorkPool {
     /// Puts `batch` where any worker can take it, now or in a later job.
     pub fn offer(&self, batch: Vec<Task>) {
         if !batch.is_empty() {
-            self.outstanding.fetch_add(1, Relaxed);
-            self.offered.fetch_add(1, Relaxed);
+            self.outstanding.raise();
+            self.offered.raise();
             racy_point(8);
+            lockstep::contend(&self.offers);
             self.offers.push(batch);
+            lockstep::release_one();
         }
     }
 
@@ -122,12 +152,12 @@ impl WorkPool {
     pub fn take(&self, worker: &mut Worker, give_up: impl Fn() -> bool) -> Option<Vec<Task>> {
         self.quit();
         racy_point(8);
-        self.hungry.fetch_add(1, Relaxed);
-        let batch = worker.wait_for(|| match self.pop() {
+        self.hungry.raise();
+        let batch = worker.wait_for(Loss::Starved, || match self.pop() {
             Some(batch) => Some(Some(batch)),
             None => (self.is_empty() || give_up()).then_some(None),
         });
-        self.hungry.fetch_sub(1, Relaxed);
+        self.hungry.lower();
         if batch.is_some() {
             worker.count("steals", 1);
         }
@@ -137,17 +167,20 @@ impl WorkPool {
     /// The caller takes over the batch's place in `outstanding`.
     fn pop(&self) -> Option<Vec<Task>> {
         let batch = self.offers.pop()?;
-        self.offered.fetch_sub(1, Relaxed);
+        lockstep::contend(&self.offers);
+        self.offered.lower();
         Some(batch)
     }
 
     /// Stops counting the caller, which holds no tasks.
     pub fn quit(&self) {
-        self.outstanding.fetch_sub(1, Relaxed);
+        if self.outstanding.lower() {
+            lockstep::release_all();
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.outstanding.load(Relaxed) == 0
+        self.outstanding.0.load(Relaxed) == 0
     }
 
     /// Drops everything on offer. No worker may be active.

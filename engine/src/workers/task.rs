@@ -1,16 +1,19 @@
 //! One word of tracing work.
 //!
 //! ```text
-//!  63          33 32          0
-//! | run length   |  position   |
+//!  63  62         33 32          0
+//! | 0 |  run length |  position   |
+//! | 1 | part number |   object    |
 //! ```
 
 use std::ops::Range;
 
 const LENGTH_SHIFT: u32 = 33;
 const LONGEST_RUN: usize = 1 << 29;
+const PART: u64 = 1 << 63;
 
-/// A single position (an object to mark, or a slot to update), or a run of slots to scan.
+/// A single position (an object to mark, or a slot to update), a run of slots to scan, or a part of a large
+/// object to copy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Task(u64);
 
@@ -28,7 +31,17 @@ impl Task {
         (self.0 & ((1 << LENGTH_SHIFT) - 1)) as usize
     }
 
-    /// The slots of a run.
+    pub fn part(object: usize, number: usize) -> Self {
+        Self(PART | (number as u64) << LENGTH_SHIFT | object as u64)
+    }
+
+    /// The number of a part.
+    #[inline(always)]
+    pub fn as_part(self) -> Option<usize> {
+        (self.0 & PART != 0).then_some(((self.0 & !PART) >> LENGTH_SHIFT) as usize)
+    }
+
+    /// The slots of a run. A part passes for one, so that single positions need only this test.
     #[inline(always)]
     pub fn as_run(self) -> Option<Range<usize>> {
         let length = (self.0 >> LENGTH_SHIFT) as usize;

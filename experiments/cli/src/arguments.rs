@@ -85,7 +85,12 @@ impl Setting {
             spread: self.placement,
             verify: self.verify,
             stress_bytes: self.stress,
-            instruments: Instruments { memory: self.memory, counters: self.counters, census: self.census },
+            instruments: Instruments {
+                memory: self.memory,
+                counters: self.counters,
+                census: self.census,
+                lockstep: None,
+            },
         }
     }
 }
