@@ -17,6 +17,7 @@ mod error;
 mod heap;
 mod list;
 mod minheap;
+mod model;
 mod report;
 mod reproduce;
 mod run;
@@ -50,6 +51,8 @@ enum Command {
     Report(report::Arguments),
     /// Rerun a results folder's study, and say whether the results agree
     Reproduce(reproduce::Arguments),
+    /// Predict how pauses scale on more CPUs than there are
+    Model(model::Arguments),
     /// Find the smallest heap in which a workload finishes
     Minheap(minheap::Arguments),
     /// Check a policy: hard cases, workloads under the verifier and stress, and random programs
@@ -82,6 +85,7 @@ pub fn execute(registry: &Registry, words: impl IntoIterator<Item: Into<OsString
         Command::Sweep(arguments) => sweep::sweep(registry, &arguments, out),
         Command::Report(arguments) => report::report(&arguments, out),
         Command::Reproduce(arguments) => reproduce::reproduce(registry, &arguments, out),
+        Command::Model(arguments) => model::model(registry, &arguments, out),
         Command::Minheap(arguments) => minheap::minheap(registry, &arguments, out),
         Command::Check(arguments) => check::check(registry, &arguments, out),
         Command::Heap(arguments) => heap::heap(registry, &arguments, out),

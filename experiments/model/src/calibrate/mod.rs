@@ -1,0 +1,144 @@
+//! Measures the [`Costs`]. Each unit has a benchmark: one phase of a real collection of a small heap, in which that
+//! unit stands out. Lockstep counts the units of that phase, and the costs are those that account for all the times.
+
+mod shapes;
+mod threads;
+
+use crate::Costs;
+use gclab_engine::barrier::Barrier;
+use gclab_engine::collector::{Demand, Policy};
+use gclab_engine::events::PhaseEvent;
+use gclab_engine::workers::lockstep::Unit;
+use gclab_engine::{ConfigError, Heap, HeapConfig};
+use shapes::Shape;
+use std::collections::BTreeMap;
+
+/// The fastest of these is the least disturbed.
+const REPETITIONS: usize = 3;
+/// Each benchmark is dominated by its own unit or by those before it, so a few rounds settle the costs.
+const ROUNDS: usize = 20;
+/// Eden holds the largest shape.
+const SETTINGS: [(&str, &str); 3] =
+    [("MaxHeapSize", "224m"), ("MaxNewSize", "112m"), ("UseAdaptiveSizePolicy", "false")];
+
+/// The collection that is timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Step {
+    /// A scavenge of the new shape.
+    Scavenge,
+    /// A full collection that moves the new shape.
+    Move,
+    /// A full collection of the shape where that one left it.
+    Revisit,
+    /// A scavenge, with the shape in the old generation.
+    CleanCards,
+    /// The same after stores into it.
+    DirtyCards,
+}
+
+/// A unit, and the shape, collection, phase and number of workers that price it.
+type Benchmark = (Unit, Shape, Step, &'static str, usize);
+
+const BENCHMARKS: [Benchmark; 16] = [
+    (Unit::Block, Shape::ScatteredList, Step::Revisit, "addresses", 1),
+    (Unit::Chunk, Shape::ScatteredList, Step::Revisit, "summary", 1),
+    (Unit::Card, Shape::ScatteredList, Step::CleanCards, "cards", 1),
+    (Unit::MarkedCard, Shape::Nulls, Step::DirtyCards, "cards", 1),
+    (Unit::Scan, Shape::Nulls, Step::Revisit, "mark", 1),
+    (Unit::MarkLink, Shape::List, Step::Revisit, "mark", 1),
+    (Unit::Stall, Shape::ScatteredList, Step::Revisit, "mark", 1),
+    (Unit::Mark, Shape::Tree, Step::Revisit, "mark", 1),
+    (Unit::MarkDistant, Shape::ScatteredTree, Step::Revisit, "mark", 1),
+    (Unit::MarkAtomic, Shape::ScatteredTree, Step::Revisit, "mark", 2),
+    (Unit::Word, Shape::Buffers, Step::Scavenge, "copy", 1),
+    (Unit::Copy, Shape::Tree, Step::Scavenge, "copy", 1),
+    (Unit::CopyDistant, Shape::ScatteredTree, Step::Scavenge, "copy", 1),
+    (Unit::CopyAtomic, Shape::Tree, Step::Scavenge, "copy", 2),
+    (Unit::Update, Shape::Tree, Step::Move, "compact", 1),
+    (Unit::Run, Shape::SparseTree, Step::Move, "compact", 1),
+];
+
+/// The time of a benchmark, and the units that it consists of.
+struct Equation {
+    unit: Unit,
+    ns: f64,
+    counts: BTreeMap<Unit, f64>,
+}
+
+impl Costs {
+    /// Runs the micro-benchmarks on the first two of `cpus`, which takes a few seconds. `P` is a Parallel collector.
+    /// With one CPU, a miss to memory stands in for the transfer of a cache line.
+    pub fn measure<P: Policy>(cpus: &[usize]) -> Result<Self, ConfigError> {
+        let cpus = &cpus[..cpus.len().min(2)];
+        // A thread of its own, as it gets pinned.
+        let timing = || [1, 2].into_iter().map(|workers| equations::<P>(cpus, workers)).collect::<Result<Vec<_>, _>>();
+        let equations = std::thread::scope(|scope| scope.spawn(timing).join()).expect("benchmarks do not panic")?;
+        let mut ns = solve(&Vec::from_iter(equations.into_iter().flatten()));
+        let pair = [cpus[0], cpus[cpus.len() - 1]];
+        let transfer = if cpus.len() > 1 { threads::transfer_ns(pair) } else { ns[&Unit::Stall] };
+        let (call, delay) = threads::wake_ns(pair);
+        ns.extend([(Unit::Transfer, transfer), (Unit::WakeCall, call), (Unit::WakeDelay, delay)]);
+        Ok(Self::new(|unit| ns[&unit]))
+    }
+}
+
+fn equations<P: Policy>(cpus: &[usize], workers: usize) -> Result<Vec<Equation>, ConfigError> {
+    let heap = |lockstep| {
+        let mut config = HeapConfig { cpus: cpus.to_vec(), ..HeapConfig::new::<P>(&SETTINGS)? };
+        config.options.set("ParallelGCThreads", &workers.to_string())?;
+        config.instruments.lockstep = lockstep;
+        Heap::new::<P>(config)
+    };
+    let (real, counting) = (heap(None)?, heap(Some(Costs::new(|_| 1.0).prices()))?);
+    real.pin_mutator(0);
+    let equation = |benchmark: Benchmark| {
+        let busy_ms = |phase: PhaseEvent| {
+            let busy: f64 = phase.workers.iter().map(|worker| worker.work_ms + worker.steal_ms).sum();
+            busy.min(phase.ms * cpus.len() as f64)
+        };
+        let ms = (0..REPETITIONS).map(|_| busy_ms(perform(&real, benchmark))).fold(f64::MAX, f64::min);
+        let counters = &perform(&counting, benchmark).workers[0].counters;
+        let counts = Unit::COUNTERS.iter().filter_map(|(unit, name)| Some((*unit, *counters.get(*name)? as f64)));
+        Equation { unit: benchmark.0, ns: ms * 1e6, counts: counts.collect() }
+    };
+    Ok(BENCHMARKS.into_iter().filter(|benchmark| benchmark.4 == workers).map(equation).collect())
+}
+
+fn perform<B: Barrier>(heap: &Heap<B>, (_, shape, step, phase, _): Benchmark) -> PhaseEvent {
+    heap.attach(|m| {
+        m.collect();
+        let root = shape.build(m).expect("the shape fits");
+        if !matches!(step, Step::Scavenge | Step::Move) {
+            m.collect();
+        }
+        if step == Step::DirtyCards {
+            Shape::dirty_cards(m, &root).expect("eden is empty");
+        }
+        m.demand(if matches!(step, Step::Move | Step::Revisit) { Demand::Explicit } else { Demand::Young });
+    });
+    let last = heap.take_events().collections.pop().expect("there was a collection");
+    last.phases.into_iter().find(|event| event.name == phase).expect("it has the phase")
+}
+
+/// Gauss and Seidel's method, with no cost below 0.
+fn solve(equations: &[Equation]) -> BTreeMap<Unit, f64> {
+    let mut costs = BTreeMap::new();
+    for Equation { unit, ns, counts } in equations.iter().cycle().take(ROUNDS * equations.len()) {
+        costs.remove(unit);
+        let others: f64 = counts.iter().filter_map(|(other, count)| Some(costs.get(other)? * count)).sum();
+        costs.insert(*unit, ((ns - others) / counts[unit]).max(0.0));
+    }
+    costs
+}
+
+#[test]
+fn solving_recovers_costs_that_depend_on_each_other() {
+    let equation = |unit, ns, counts: &[_]| Equation { unit, ns, counts: counts.iter().copied().collect() };
+    let costs = solve(&[
+        equation(Unit::MarkLink, 2080.0, &[(Unit::MarkLink, 1000.0), (Unit::Stall, 1.0)]),
+        equation(Unit::Stall, 82_000.0, &[(Unit::MarkLink, 1000.0), (Unit::Stall, 1000.0)]),
+        equation(Unit::MarkAtomic, 1900.0, &[(Unit::MarkLink, 1000.0), (Unit::MarkAtomic, 10.0)]),
+    ]);
+    let found = [Unit::MarkLink, Unit::Stall, Unit::MarkAtomic].map(|unit| (costs[&unit] * 1e6).round() / 1e6);
+    assert_eq!(found, [2.0, 80.0, 0.0]);
+}
