@@ -5,14 +5,14 @@
 
 use crate::barrier::{Barrier, Counting};
 use crate::collector::{Background, Futility, Policy, Setup, Shifts};
-use crate::events::{Clock, Events, Usage};
+use crate::events::{Cause, Clock, Events, Usage};
 use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
 use crate::mutator::{Handles, Mutator, MutatorRules, Threads};
 use crate::options::Options;
 use crate::safepoint::Safepoint;
 use crate::sync::Mutex;
 use crate::verify::Surveyor;
-use crate::workers::lockstep::Prices;
+use crate::workers::lockstep::Lockstep;
 use crate::workers::{Claims, Gang, Placement, Role, ThreadPlacement};
 use crate::{ConfigError, os};
 use rayon::iter::{ParallelBridge, ParallelIterator};
@@ -47,9 +47,8 @@ pub struct Instruments {
     pub counters: bool,
     /// [Survey](crate::events::Survey) true reachability now and then, which makes all times meaningless.
     pub census: bool,
-    /// Run pauses on [virtual workers](crate::workers::lockstep) at these prices. Phases then have modelled times, and
-    /// all other times are meaningless.
-    pub lockstep: Option<Prices>,
+    /// Try the collections that [`Heap::rehearse`] picks on virtual workers first, which lengthens their pauses.
+    pub lockstep: Option<Lockstep>,
 }
 
 impl HeapConfig {
@@ -105,6 +104,8 @@ pub(crate) struct Core {
     pub stressed_words: AtomicU64,
     pub surveyor: Surveyor,
     pub futility: Futility,
+    /// Which collections to rehearse.
+    pub rehearsed: std::sync::Mutex<fn(Cause) -> bool>,
     failure: OnceLock<String>,
     /// Last, so that it is dropped after everything that points into it.
     pub storage: Storage,
@@ -206,6 +207,11 @@ impl<B> Heap<B> {
         std::mem::take(&mut self.core.events.lock())
     }
 
+    /// With [`Instruments::lockstep`]: from now on, rehearses the collections whose cause is `wanted`.
+    pub fn rehearse(&self, wanted: fn(Cause) -> bool) {
+        *self.core.rehearsed.lock().expect("never held across a panic") = wanted;
+    }
+
     /// How full each space is.
     pub fn usage(&self) -> Vec<Usage> {
         self.core.policy.usage()
@@ -260,8 +266,7 @@ impl Core {
         let Setup { config, storage, reserved, placement, committed, shifts, clock, .. } = setup;
         let reserved = reserved.expect("a policy reserves its heap");
         config.instruments.memory.map_or(Ok(()), |how| storage.place(how, placement.cpus()))?;
-        let helpers = if config.instruments.lockstep.is_some() { 0 } else { workers.max(placement.cpus().len()) };
-        let seats = (Role::Worker, 0..helpers);
+        let seats = (Role::Worker, 0..workers.max(placement.cpus().len()));
         let gang = Gang::new(workers, &placement, seats, |pool| {
             for span in committed.unwrap_or_else(|| vec![reserved.extent.clone()]) {
                 let pieces = Claims::new(span, TOUCH_WORDS);
@@ -291,6 +296,7 @@ impl Core {
             stressed_words: AtomicU64::new(0),
             surveyor: Surveyor::default(),
             futility: Futility::default(),
+            rehearsed: std::sync::Mutex::new(|_| false),
             failure: OnceLock::new(),
             storage,
         }))

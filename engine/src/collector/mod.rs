@@ -10,6 +10,7 @@ mod holds;
 mod pause;
 mod phase;
 mod policy;
+mod rehearsal;
 mod setup;
 mod varied;
 

@@ -4,6 +4,7 @@
 //! every barrier is flushed, and the set of roots is fixed.
 
 use super::phase::{Phase, Setting};
+use super::rehearsal::rehearse;
 use crate::events::{Cause, Collection, Incident, Kind, PauseEvent, millis};
 use crate::heap::Core;
 use crate::mutator::Roots;
@@ -22,6 +23,7 @@ pub struct Pause<'a> {
     start_ms: f64,
     roots: Roots,
     workers: Cell<usize>,
+    is_serial: Cell<bool>,
     current: RefCell<Option<Collection>>,
     /// Under `--verify`, that of the current collection.
     history: RefCell<Option<History>>,
@@ -42,7 +44,16 @@ impl<'a> Pause<'a> {
             catch_unwind(AssertUnwindSafe(|| {
                 let workers = core.gang.workers().into();
                 let (current, history) = Default::default();
-                let pause = Pause { core, id, start_ms, roots: Roots::gather(core), workers, current, history };
+                let pause = Pause {
+                    core,
+                    id,
+                    start_ms,
+                    roots: Roots::gather(core),
+                    workers,
+                    is_serial: false.into(),
+                    current,
+                    history,
+                };
                 let result = body(&pause);
                 core.survey(&pause.roots, id);
                 result
@@ -59,20 +70,36 @@ impl<'a> Pause<'a> {
     /// Runs `body` as one collection. Under `--verify` the heap is checked on both sides of it.
     pub fn collection<R>(&self, name: &'static str, kind: Kind, cause: Cause, body: impl FnOnce() -> R) -> R {
         self.history.replace(self.checked_census(name, "before").map(History::new));
-        let outer = self.current.replace(Some(self.core.begin_collection(name, kind, cause, Some(self.id))));
-        assert!(outer.is_none(), "collections do not nest");
+        let begun = self.core.begin_collection(name, kind, cause, Some(self.id));
+        let start_ms = begun.start_ms;
+        assert!(self.current.replace(Some(begun)).is_none(), "collections do not nest");
+        if let Some(plan) = &self.core.config.instruments.lockstep
+            && { *self.core.rehearsed.lock().expect("never held across a panic") }(cause)
+            && let Some(understudy) = rehearse(self.core, plan, start_ms)
+        {
+            self.workers.set(understudy.workers);
+            understudy.perform(|| {
+                body();
+                self.check_outcome(name);
+                self.current.take().expect("it was set above").phases
+            });
+        }
         let result = body();
         self.core.end_collection(self.current.take().expect("it was set above"));
-        if let Some((history, after)) = self.history.borrow().as_ref().zip(self.checked_census(name, "after")) {
-            self.insist(name, "after", after.matches(&history.before));
-        }
+        self.check_outcome(name);
         self.history.take();
         result
     }
 
+    fn check_outcome(&self, name: &str) {
+        if let Some((history, after)) = self.history.borrow().as_ref().zip(self.checked_census(name, "after")) {
+            self.insist(name, "after", after.matches(&history.before));
+        }
+    }
+
     /// Runs `body` as a phase of the current collection.
     pub fn phase<R>(&self, name: &'static str, body: impl FnOnce(&Phase) -> R) -> R {
-        let gang = (&self.core.gang, self.workers.get());
+        let gang = (&self.core.gang, if self.is_serial.get() { 1 } else { self.workers.get() });
         let (result, event) = Phase::run(self.core, gang, Setting::Paused(&self.roots), name, body);
         self.record(|collection| collection.phases.push(event));
         self.history.borrow_mut().iter_mut().for_each(|history| history.note(name));
@@ -81,9 +108,9 @@ impl<'a> Pause<'a> {
 
     /// Runs `body` with a single worker in each of its phases, unless `parallel`.
     pub fn parallel_if<R>(&self, parallel: bool, body: impl FnOnce() -> R) -> R {
-        let workers = self.workers.replace(if parallel { self.workers.get() } else { 1 });
+        let was_serial = self.is_serial.replace(self.is_serial.get() || !parallel);
         let result = body();
-        self.workers.set(workers);
+        self.is_serial.set(was_serial);
         result
     }
 

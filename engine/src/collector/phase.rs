@@ -42,8 +42,7 @@ impl<'a> Phase<'a> {
         let parts = vec![WorkerEvent::default(); workers].into();
         let phase = Self { core, gang, workers, setting, parts, waits_ms: RefCell::default() };
         let (reading, start) = (core.config.instruments.counters.then(Reading::now), Instant::now());
-        let prices = core.config.instruments.lockstep;
-        prices.inspect(|&prices| lockstep::begin_phase(prices, gang.workers(), workers));
+        lockstep::begin_phase(workers);
         let result = body(&phase);
         let ms = millis(start.elapsed());
         reading.inspect(|reading| reading.report_since(|name, amount| phase.count(name, amount)));
@@ -51,7 +50,7 @@ impl<'a> Phase<'a> {
         // The leader works whenever it is not known to wait; a helper idles whenever it is not known to work.
         parts[0].work_ms = (ms - parts[0].steal_ms - parts[0].idle_ms).max(0.0);
         parts[1..].iter_mut().for_each(|part| part.idle_ms = (ms - part.work_ms - part.steal_ms).max(0.0));
-        let ms = if prices.is_some() { lockstep::end_phase(&mut parts) } else { ms };
+        let ms = if lockstep::is_on() { lockstep::end_phase(&mut parts) } else { ms };
         let (start_ms, waits_ms) = (core.clock.ms_at(start), phase.waits_ms.into_inner());
         (result, PhaseEvent { name: name.into(), start_ms, ms, waits_ms, workers: parts })
     }

@@ -24,6 +24,19 @@ pub struct Events {
     pub surveys: Vec<Survey>,
     /// On a counting heap: one for each time that a thread detached.
     pub store_tallies: Vec<StoreTally>,
+    /// For the scaling model: each try of a collection on virtual workers.
+    pub rehearsals: Vec<Rehearsal>,
+}
+
+/// How a collection would have gone on [virtual workers](crate::workers::lockstep).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rehearsal {
+    /// The [`Collection::start_ms`] of the real one.
+    pub start_ms: f64,
+    /// How many there were.
+    pub workers: usize,
+    /// Its phases, with modelled lengths.
+    pub phases: Vec<PhaseEvent>,
 }
 
 /// The heap at the end of a pause, as it truly is.

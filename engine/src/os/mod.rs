@@ -1,10 +1,12 @@
 //! Every call to the operating system. Linux has them all; elsewhere threads run unpinned and pages are ordinary.
 
 pub mod counters;
+mod fork;
 mod machine;
 mod pages;
 mod topology;
 
+pub(crate) use fork::{Awaited, Forked, Reply, fork};
 pub use machine::{Machine, stolen_time};
 pub use pages::{Footprint, Nodes};
 pub use topology::{Cpu, Spread, Topology, parse_cpu_list};

@@ -14,7 +14,7 @@ use crate::memory::{Bitmap, Memory, Object, SlotMap, Span, Table, WORD_BYTES, lo
 use crate::sync::AtomicU32;
 use crate::sync::Ordering::Relaxed;
 use crate::workers::Claims;
-use crate::workers::lockstep::{self, Unit};
+use crate::workers::lockstep::{self, Lockstep, Unit};
 
 /// The words that one word of the mark bitmap covers.
 pub(super) const BLOCK_WORDS: usize = 64;
@@ -84,6 +84,7 @@ impl Compactor {
     /// Makes the tables. The policy may use `marker` for its own cycles, if it leaves it clear for a compaction.
     pub fn new(setup: &mut Setup, marker: Marker) -> Result<Self, ConfigError> {
         let (reserved, workers) = (setup.reserved(), setup.workers());
+        let workers = setup.config.instruments.lockstep.iter().flat_map(Lockstep::counts).fold(workers, usize::max);
         let (words, storage) = (reserved.extent.end, &mut setup.storage);
         let addresses =
             Addresses { marks: marker.marks(), offsets: storage.table(words.div_ceil(BLOCK_WORDS), words)? };

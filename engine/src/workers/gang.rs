@@ -108,7 +108,7 @@ impl Gang {
         (role, seats): (Role, Range<usize>),
         prepare: impl FnOnce(Option<&rayon::ThreadPool>),
     ) -> Result<Self, ConfigError> {
-        if workers == 1 || seats.is_empty() {
+        if workers == 1 {
             prepare(None);
             return Ok(Self { shared: Shared::new(workers, 0), _pool: None });
         }
@@ -168,7 +168,6 @@ impl Gang {
     /// Sends the helpers to sleep at once, as the mutators are about to need their CPUs.
     pub fn dismiss(&self) {
         self.shared.seats.iter().for_each(|seat| seat.store(OFF_DUTY, Relaxed));
-        lockstep::end_pause();
     }
 
     /// Calls `job(0)`, and `job(n)` on each helper that arrives before that returns. Only one thread may lead at a

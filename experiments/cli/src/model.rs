@@ -23,8 +23,8 @@ pub struct Arguments {
     /// Take the costs from what --json printed before, and so repeat it [default: measure them]
     #[arg(long, value_name = "FILE")]
     costs: Option<PathBuf>,
-    /// Real runs on each number of CPUs at hand, for the GC share and the model's error
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=100))]
+    /// Real runs on each number of CPUs at hand, to find the model's error
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=100))]
     runs: u8,
     /// Print the model as one JSON line
     #[arg(long)]
@@ -36,11 +36,13 @@ pub fn model(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) ->
     let costs = match &arguments.costs {
         Some(path) => read_costs(path)?,
         None => {
-            eprintln!("measuring costs");
+            eprintln!("Measuring the costs");
             Costs::measure::<Parallel>(experiment.cpus())?
         }
     };
-    let model = experiment.model(&costs, arguments.runs.into(), &|step| eprintln!("{step}"))?;
+    eprintln!("Running the workload, and rehearsing each collection");
+    let mut model = experiment.model(&costs)?;
+    experiment.check(&mut model, arguments.runs.into(), |cpus| eprintln!("Measuring with --cpus {cpus}"))?;
     if arguments.json {
         return Ok(writeln!(out, "{}", serde_json::to_string(&model).map_err(io::Error::from)?)?);
     }

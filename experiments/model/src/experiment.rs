@@ -1,27 +1,26 @@
-//! The runs behind a model: one in lockstep for each number of workers, and real ones to hold it against.
+//! The runs behind a model: one whose collections are rehearsed, and perhaps real ones to hold it against.
 //!
-//! Invariant: they differ only in their workers, and no decision in them rests on a clock. So with one mutator the
-//! same costs always give the same predictions.
+//! Invariant: no decision in them rests on a clock. So with one mutator, the same costs give the same predictions.
 
-use crate::tally::{Tally, real_tallies, tallies};
-use crate::{Costs, LEAVES_OUT, Measured, Model, PAUSES, Part, Throughput, throughput_lost};
-use gclab_engine::options::{MAX_HEAP_SIZE, PARALLEL_GC_THREADS, Value};
-use gclab_engine::workers::lockstep::Prices;
+use crate::tally::{Parts, Tally};
+use crate::{Costs, LEAVES_OUT, MAX_WORKERS, Measured, Model, PAUSES, Part, Throughput, throughput_lost};
+use gclab_engine::events::{Collection, Rehearsal};
+use gclab_engine::options::{PARALLEL_GC_THREADS, Value};
+use gclab_engine::workers::lockstep::Lockstep;
 use gclab_engine::{ConfigError, os};
 use gclab_harness::record::{Measurements, Status};
-use gclab_harness::{Cpus, Registry, RunRequest};
+use gclab_harness::{Cpus, Registry, Run, RunRequest};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
 
-/// The most virtual workers.
-pub const MAX_WORKERS: usize = 256;
 /// The usual numbers of workers.
 pub const DOUBLINGS: [usize; 9] = [1, 2, 4, 8, 16, 32, 64, 128, MAX_WORKERS];
 /// The timed full collections, unless the request says.
-const FULL_COLLECTIONS: usize = 3;
-/// Virtual time does not mind company, so lockstep runs go side by side while their heaps fit in this.
-const SIDE_BY_SIDE_BYTES: u64 = 4 << 30;
-const ADAPTIVE: &str = "UseAdaptiveSizePolicy";
+const FULL_COLLECTIONS: usize = 2;
+/// Switches that must be off, and why.
+const UNMODELLED: [(&str, &str); 2] = [
+    ("UseAdaptiveSizePolicy", "it follows real pause times, which rehearsals lengthen"),
+    ("ResizePLAB", "it would size buffers for the one real worker"),
+];
 
 /// Why there is no model.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,15 +37,12 @@ impl From<ConfigError> for Failure {
     }
 }
 
-type Parts = Vec<(String, Tally)>;
-
 /// A checked request for a model.
 pub struct Experiment<'r> {
     registry: &'r Registry,
     request: RunRequest,
     workers: BTreeSet<usize>,
     cpus: Vec<usize>,
-    heap_bytes: u64,
     has_gang: bool,
 }
 
@@ -54,36 +50,27 @@ impl<'r> Experiment<'r> {
     /// Checks that `request` can be modelled on each of `workers`. Its CPUs are those that may be used for that.
     pub fn new(registry: &'r Registry, request: &RunRequest, workers: &[usize]) -> Result<Self, ConfigError> {
         let refuse = |why: &str| Err(ConfigError(why.to_owned()));
-        let (run, mut request) = (registry.resolve(request)?, request.clone());
         if workers.is_empty() || workers.iter().any(|count| !(1..=MAX_WORKERS).contains(count)) {
             return refuse(&format!("the model takes from 1 to {MAX_WORKERS} workers"));
-        } else if run.config.options.is_given(&PARALLEL_GC_THREADS) {
-            return refuse("the model sets ParallelGCThreads (--gc-threads) itself; list the counts as its workers");
         } else if request.instruments.census || request.instruments.counters {
             return refuse("the model has no use for --census or --counters");
         }
-        if run.policy.declares(ADAPTIVE) {
-            request.flags.insert(0, format!("-XX:-{ADAPTIVE}"));
+        let (run, mut request) = (registry.resolve(request)?, request.clone());
+        if run.config.options.is_given(&PARALLEL_GC_THREADS) {
+            return refuse("the model varies ParallelGCThreads (--gc-threads) itself; list the counts as its workers");
         }
+        let declared = UNMODELLED.iter().filter(|(name, _)| run.policy.declares(name));
+        request.flags.splice(0..0, declared.map(|(name, _)| format!("-XX:-{name}")));
         if !request.keys.iter().any(|key| key.starts_with("fullgcs=")) {
             request.keys.push(format!("fullgcs={FULL_COLLECTIONS}"));
         }
-        if registry.resolve(&request)?.options.values().get(ADAPTIVE) == Some(&Value::Switch(true)) {
-            return refuse("adaptive sizing follows real pause times, which a modelled run does not have");
+        let (cpus, has_gang) = (run.config.cpus, run.policy.declares(PARALLEL_GC_THREADS.0.name));
+        let experiment = Self { registry, request, workers: workers.iter().copied().collect(), cpus, has_gang };
+        let options = experiment.rehearsed_run(&Costs::new(|_| 1.0))?.options.values();
+        match UNMODELLED.iter().find(|(name, _)| options.get(*name) == Some(&Value::Switch(true))) {
+            Some((name, why)) => refuse(&format!("the model cannot honour {name}: {why}")),
+            None => Ok(experiment),
         }
-        let experiment = Self {
-            registry,
-            request,
-            workers: workers.iter().copied().collect(),
-            cpus: run.config.cpus.clone(),
-            heap_bytes: run.options.get(&MAX_HEAP_SIZE).unwrap_or(u64::MAX),
-            has_gang: run.policy.declares(PARALLEL_GC_THREADS.0.name),
-        };
-        let any_prices = Some(Costs::new(|_| 1.0).prices());
-        for &count in &experiment.workers {
-            registry.resolve(&experiment.request_for(count, &experiment.cpus, any_prices))?;
-        }
-        Ok(experiment)
     }
 
     /// The CPUs that it may use.
@@ -91,116 +78,105 @@ impl<'r> Experiment<'r> {
         &self.cpus
     }
 
-    /// Makes the model, with `real_runs` runs on each number of CPUs that is at hand. `progress` hears of each run.
-    pub fn model(&self, costs: &Costs, real_runs: usize, progress: &(dyn Fn(&str) + Sync)) -> Result<Model, Failure> {
-        let runs = self.in_lockstep(costs.prices(), progress)?;
-        let part = |(name, one): &(String, Tally)| {
-            let tally = |&count| Some((count, find(&runs[&self.gang(count)], name)?));
-            Part::new(name, one, self.workers.iter().filter_map(tally))
+    /// Runs the workload once, and makes the model.
+    pub fn model(&self, costs: &Costs) -> Result<Model, Failure> {
+        let run = self.rehearsed_run(costs)?;
+        let (measured, rehearsals) = execute(&run)?;
+        let phases: BTreeMap<_, _> =
+            rehearsals.iter().map(|tried| ((tried.workers, tried.start_ms.to_bits()), &tried.phases[..])).collect();
+        let on = |count| {
+            let rehearsed = |real: &Collection| phases.get(&(self.gang(count), real.start_ms.to_bits())).copied();
+            Parts::new(&measured, |real| rehearsed(real).unwrap_or_default())
         };
-        let (priced, unpriced): (Vec<_>, Vec<_>) = runs[&1].iter().partition(|(_, one)| one.ms > 0.0);
-        let run = self.registry.resolve(&self.request)?;
+        let (real, one) = (Parts::new(&measured, |collection| &collection.phases), on(1));
+        let many = Vec::from_iter(self.workers.iter().map(|&count| (count, on(count))));
+        let real_ms = |name: &str| real.get(name).map_or(0.0, |tally| tally.ms);
+        let part = |(name, one): &(String, Tally)| {
+            let counts = many.iter().filter_map(|(count, parts)| Some((*count, parts.get(name)?)));
+            Part::new(name, real_ms(name), one, counts)
+        };
+        let (priced, unpriced): (Vec<_>, Vec<_>) = one.0.iter().partition(|(_, one)| one.ms > 0.0);
+        let parts = Vec::from_iter(priced.into_iter().map(part));
+
         let mut caveats = vec![LEAVES_OUT.to_owned()];
-        caveats.extend(
-            unpriced.iter().map(|(name, _)| format!("`{name}` does no work that has a cost, and is left out.")),
-        );
+        caveats.extend(unpriced.iter().map(|(name, _)| format!("The work of `{name}` has no cost, and is left out.")));
         if run.params.threads() > 1 {
             caveats.push("Several mutators race, so the heap and the model differ from one time to the next.".into());
         }
-        let mut model = Model {
+        // The run's pauses include the rehearsals, but their phases do not.
+        let share = real_ms(PAUSES) / (real_ms(PAUSES) + measured.wall_ms - measured.pause_total_ms);
+        let pauses = parts.iter().filter(|part| part.name == PAUSES).flat_map(|part| &part.predictions);
+        let throughput = pauses.map(|prediction| Throughput {
+            cpus: prediction.workers,
+            lost: throughput_lost(share, prediction.speedup, prediction.workers),
+            lost_if_serial: throughput_lost(share, 1.0, prediction.workers),
+        });
+        Ok(Model {
             workload: run.workload.name.into(),
             params: run.params.values().clone(),
+            input_sha256: run.params.file().map(|(_, fingerprint)| fingerprint.sha256.clone()),
             policy: run.policy.spec.name.into(),
             caveats,
             costs_ns: costs.clone(),
-            parts: priced.into_iter().map(part).collect(),
-            measured_gc_share: None,
-            throughput: Vec::new(),
-        };
-        if real_runs > 0 {
-            self.hold_against_reality(&mut model, real_runs, progress)?;
+            measured_gc_share: share,
+            throughput: throughput.collect(),
+            parts,
+        })
+    }
+
+    /// The numbers of workers that have a CPU each here, and 1.
+    pub fn measurable_counts(&self) -> BTreeSet<usize> {
+        let at_hand = self.cpus.len().min(os::cpu_quota().unwrap_or(usize::MAX));
+        self.workers.iter().copied().filter(|count| *count <= at_hand).chain([1]).collect()
+    }
+
+    /// Adds to `model` what `runs` real runs on each measurable count come to. `progress` hears each run's count.
+    pub fn check(&self, model: &mut Model, runs: usize, mut progress: impl FnMut(usize)) -> Result<(), Failure> {
+        let mut real = BTreeMap::<_, Vec<Parts>>::new();
+        for count in (0..runs).flat_map(|_| self.measurable_counts()) {
+            progress(count);
+            // The verifier would spoil real times.
+            let request = RunRequest { verify: false, ..self.request_on(&self.cpus[..count], count) };
+            real.entry(count).or_default().push(Parts::measured(&execute(&self.registry.resolve(&request)?)?.0));
         }
-        Ok(model)
+        for part in &mut model.parts {
+            let typical = |count, figure: &dyn Fn(&Tally) -> f64| {
+                let tallies = real.get(&count)?.iter().filter_map(|parts| parts.get(&part.name));
+                median(tallies.filter(|tally| tally.ms > 0.0).map(figure).collect())
+            };
+            let measured = |count, modelled: f64| {
+                let ms = typical(count, &|many| many.ms)?;
+                let (speedup, idle_share) =
+                    (typical(1, &|one| one.ms)? / ms, typical(count, &|many| many.idle_share(count))?);
+                Some(Measured { ms, speedup, idle_share, error: modelled / speedup - 1.0 })
+            };
+            part.predictions.iter_mut().for_each(|one| one.measured = measured(one.workers, one.speedup));
+        }
+        Ok(())
     }
 
     fn gang(&self, workers: usize) -> usize {
         if self.has_gang { workers } else { 1 }
     }
 
-    fn request_for(&self, workers: usize, cpus: &[usize], lockstep: Option<Prices>) -> RunRequest {
+    fn request_on(&self, cpus: &[usize], workers: usize) -> RunRequest {
         let mut request = RunRequest { cpus: Cpus::List(cpus.to_vec()), ..self.request.clone() };
         request.flags.extend(self.has_gang.then(|| format!("--gc-threads={workers}")));
-        request.instruments.lockstep = lockstep;
-        // The verifier would spoil real times, and cannot touch virtual ones.
-        request.verify &= lockstep.is_some();
         request
     }
 
-    fn perform(&self, workers: usize, cpus: &[usize], lockstep: Option<Prices>) -> Result<Measurements, Failure> {
-        let record = self.registry.resolve(&self.request_for(workers, cpus, lockstep))?.execute()?;
-        let cause = || format!("with {workers} workers: {}", record.error.unwrap_or_default());
-        record.measured.ok_or_else(|| Failure::Run(record.status, cause()))
-    }
-
-    fn in_lockstep(&self, prices: Prices, progress: &(dyn Fn(&str) + Sync)) -> Result<BTreeMap<usize, Parts>, Failure> {
-        let pending = Mutex::new(BTreeSet::from_iter(self.workers.iter().map(|&count| self.gang(count)).chain([1])));
-        let next = || pending.lock().expect("it is not held across a panic").pop_first();
-        let lane = |cpu| {
-            let run = |workers| {
-                progress(&format!("modelling {workers} workers"));
-                (workers, self.perform(workers, &[cpu], Some(prices)).map(|run| tallies(&run)))
-            };
-            std::iter::from_fn(next).map(run).collect::<Vec<_>>()
-        };
-        let cpus = self.cpus.iter().take((SIDE_BY_SIDE_BYTES / self.heap_bytes).max(1) as usize);
-        let outcomes: BTreeMap<_, _> = std::thread::scope(|scope| {
-            let lanes = Vec::from_iter(cpus.map(|&cpu| scope.spawn(move || lane(cpu))));
-            lanes.into_iter().flat_map(|lane| lane.join().expect("a run reports its own panics")).collect()
-        });
-        outcomes.into_iter().map(|(workers, parts)| Ok((workers, parts?))).collect()
-    }
-
-    fn hold_against_reality(&self, model: &mut Model, runs: usize, progress: &dyn Fn(&str)) -> Result<(), Failure> {
-        let at_hand = self.cpus.len().min(os::cpu_quota().unwrap_or(usize::MAX)).max(1);
-        let counts = BTreeSet::from_iter(self.workers.range(..=at_hand).copied().chain([1]));
-        let (mut real, mut shares) = (BTreeMap::<_, Vec<Parts>>::new(), Vec::new());
-        for &count in (0..runs).flat_map(|_| &counts) {
-            progress(&format!("measuring {count} CPUs"));
-            let run = self.perform(count, &self.cpus[..count], None)?;
-            shares.extend((count == 1).then(|| run.pause_total_ms / run.wall_ms));
-            real.entry(count).or_default().push(real_tallies(&run));
-        }
-        for part in &mut model.parts {
-            let typical = |count, figure: &dyn Fn(&Tally) -> f64| {
-                median(real.get(&count)?.iter().filter_map(|parts| find(parts, &part.name)).map(figure).collect())
-            };
-            for prediction in &mut part.predictions {
-                let (count, modelled) = (prediction.workers, prediction.speedup);
-                let times = typical(1, &|one| one.ms).zip(typical(count, &|many| many.ms));
-                let measured = |((one_ms, ms), idle_share): ((f64, f64), f64)| Measured {
-                    ms,
-                    speedup: one_ms / ms,
-                    idle_share,
-                    error: modelled * ms / one_ms - 1.0,
-                };
-                let times = times.filter(|&(one_ms, ms)| one_ms > 0.0 && ms > 0.0);
-                prediction.measured = times.zip(typical(count, &|many| many.idle_share(count))).map(measured);
-            }
-        }
-        let share = median(shares).expect("one CPU was measured");
-        let pauses = model.part(PAUSES).into_iter().flat_map(|part| &part.predictions);
-        let throughput = pauses.map(|prediction| Throughput {
-            cpus: prediction.workers,
-            lost: throughput_lost(share, prediction.speedup, prediction.workers),
-            lost_if_serial: throughput_lost(share, 1.0, prediction.workers),
-        });
-        (model.throughput, model.measured_gc_share) = (throughput.collect(), Some(share));
-        Ok(())
+    fn rehearsed_run(&self, costs: &Costs) -> Result<Run<'r>, ConfigError> {
+        let counts = Vec::from_iter(self.workers.iter().map(|&count| self.gang(count)).chain([1]));
+        let mut request = self.request_on(&self.cpus, 1);
+        request.instruments.lockstep = Some(Lockstep::new(costs.prices(), &counts));
+        self.registry.resolve(&request)
     }
 }
 
-fn find<'a>(parts: &'a Parts, name: &str) -> Option<&'a Tally> {
-    parts.iter().find(|(known, _)| known == name).map(|(_, tally)| tally)
+fn execute(run: &Run) -> Result<(Measurements, Vec<Rehearsal>), Failure> {
+    let (record, journal) = run.execute_with_journal()?;
+    let measured = record.measured.ok_or(Failure::Run(record.status, record.error.unwrap_or_default()))?;
+    Ok((measured, journal.events.rehearsals))
 }
 
 fn median(mut values: Vec<f64>) -> Option<f64> {

@@ -32,7 +32,7 @@ pub enum Limit {
     Waking,
     /// Shared counters and bump pointers.
     Contention,
-    /// More work than one worker has: atomics, misses, shadow copies, or more collections.
+    /// More work than one worker has: atomics, misses that no longer overlap, and shadow copies.
     ExtraWork,
 }
 

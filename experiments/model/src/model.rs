@@ -13,8 +13,8 @@ pub const PAUSES: &str = "all pauses";
 /// The part that sums the timed full collections.
 pub const FULL: &str = "full collections";
 /// To stand beside every figure of the model.
-pub const LEAVES_OUT: &str = "The model leaves out memory bandwidth, NUMA, shared caches and the time to reach a \
-                              safepoint, so it is optimistic on many CPUs.";
+pub const LEAVES_OUT: &str = "The model leaves out memory bandwidth, NUMA, shared caches, safepoints, and how parallel \
+                              copying scatters the heap, so it is optimistic on many CPUs.";
 
 /// The predictions for a workload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Model {
     pub workload: String,
     /// The value of each of its keys.
     pub params: BTreeMap<String, u64>,
+    /// The SHA-256 of the file that it read, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_sha256: Option<String>,
     /// The policy's name.
     pub policy: String,
     /// What the model does not cover: [`LEAVES_OUT`], and whatever else applies to this one.
@@ -31,8 +34,8 @@ pub struct Model {
     pub costs_ns: Costs,
     /// [`PAUSES`] and [`FULL`], and then each phase, as in `young: copy`.
     pub parts: Vec<Part>,
-    /// The share of a real run on one CPU that its pauses took.
-    pub measured_gc_share: Option<f64>,
+    /// The share of the run that its collections really took, on one worker.
+    pub measured_gc_share: f64,
     /// What follows from that share and the speed-up of [`PAUSES`].
     pub throughput: Vec<Throughput>,
 }
@@ -42,6 +45,8 @@ pub struct Model {
 pub struct Part {
     /// What it sums.
     pub name: String,
+    /// What it really took on one worker. The model is checked for ratios only, and its times can be far from this.
+    pub measured_ms: f64,
     /// The time that no number of workers could shorten: serial work, and the longest chain or indivisible step.
     pub critical_path_ms: f64,
     /// The time on one worker over the critical path.
@@ -49,7 +54,7 @@ pub struct Part {
     /// Where objects are traced: how many there are for each one on the deepest path. This is the heap shape's limit,
     /// whatever the engine and the costs.
     pub shape_limit: Option<f64>,
-    /// From the fewest workers to the most. A count whose run had no such collection is left out.
+    /// From the fewest workers to the most.
     pub predictions: Vec<Prediction>,
 }
 
@@ -58,9 +63,7 @@ pub struct Part {
 pub struct Prediction {
     /// How many.
     pub workers: usize,
-    /// The collections summed. Buffers of many workers waste space, which can bring on more.
-    pub collections: usize,
-    /// Their time.
+    /// The time that it would take.
     pub ms: f64,
     /// The time on one worker over that.
     pub speedup: f64,
@@ -112,10 +115,14 @@ impl Model {
 
 impl Part {
     /// From the part's tally on one worker, and on each count to report.
-    pub(crate) fn new<'a>(name: &str, one: &Tally, counts: impl Iterator<Item = (usize, &'a Tally)>) -> Self {
+    pub(crate) fn new<'a>(
+        name: &str,
+        measured_ms: f64,
+        one: &Tally,
+        counts: impl Iterator<Item = (usize, &'a Tally)>,
+    ) -> Self {
         let predict = |(workers, many): (usize, &Tally)| Prediction {
             workers,
-            collections: many.collections,
             ms: many.ms,
             speedup: one.ms / many.ms,
             idle_share: many.idle_share(workers),
@@ -126,6 +133,7 @@ impl Part {
         let critical_path_ms = one.critical_path_ms.max(1e-6).min(one.ms);
         Self {
             name: name.to_owned(),
+            measured_ms,
             critical_path_ms,
             ideal_speedup: one.ms / critical_path_ms,
             shape_limit: (one.counter(DEPTH) > 0.0).then(|| one.counter(REACHED) / one.counter(DEPTH)),

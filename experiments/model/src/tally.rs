@@ -1,6 +1,6 @@
 //! Adds up the phases of one run, real or modelled, into the parts that a model reports.
 //!
-//! Invariant: the parts of full collections come from the timed ones, of which every run has equally many.
+//! Invariant: a collection counts if the run's record counts it, as a pause or as a timed full collection.
 
 use crate::{FULL, PAUSES};
 use gclab_engine::events::{Cause, Collection, Kind, PhaseEvent};
@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 /// The sum of some phases.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
-    pub collections: usize,
     pub ms: f64,
     /// Over all workers.
     pub work_ms: f64,
@@ -25,12 +24,6 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    fn of<'a>(collections: usize, phases: impl IntoIterator<Item = &'a PhaseEvent>) -> Self {
-        let mut tally = Self { collections, ..Self::default() };
-        phases.into_iter().for_each(|phase| tally.add(phase));
-        tally
-    }
-
     fn add(&mut self, phase: &PhaseEvent) {
         self.ms += phase.ms;
         for worker in &phase.workers {
@@ -57,38 +50,46 @@ impl Tally {
     }
 }
 
-/// A run's parts by name: the totals, and then the phases in the order that they first ran.
-pub(crate) fn tallies(run: &Measurements) -> Vec<(String, Tally)> {
-    let is_unasked = |collection: &&Collection| collection.cause != Cause::Explicit;
-    let pauses = Vec::from_iter(run.collections.iter().filter(is_unasked));
-    let young = Vec::from_iter(pauses.iter().copied().filter(|collection| collection.kind == Kind::Young));
-    let full = Vec::from_iter(&run.fullgc_collections);
-    let mut parts = Vec::new();
-    for (name, collections) in [(PAUSES, &pauses), (FULL, &full)].into_iter().filter(|(_, all)| !all.is_empty()) {
-        let phases = collections.iter().flat_map(|collection| &collection.phases);
-        parts.push((name.to_owned(), Tally::of(collections.len(), phases)));
+/// Parts by name: the totals, and then the phases in the order that they first ran.
+pub(crate) struct Parts(pub Vec<(String, Tally)>);
+
+impl Parts {
+    /// Of the collections of `run`, with the phases that `phases_of` gives each.
+    pub fn new<'a>(run: &'a Measurements, phases_of: impl Fn(&'a Collection) -> &'a [PhaseEvent]) -> Self {
+        let mut parts = Self(Vec::new());
+        let pauses = || run.collections.iter().filter(|collection| collection.cause != Cause::Explicit);
+        let full = || run.fullgc_collections.iter();
+        pauses().flat_map(&phases_of).for_each(|phase| parts.add(PAUSES, phase));
+        full().flat_map(&phases_of).for_each(|phase| parts.add(FULL, phase));
+        for collection in pauses().chain(full()) {
+            let kind = if collection.kind == Kind::Full { "full" } else { "young" };
+            phases_of(collection).iter().for_each(|phase| parts.add(&format!("{kind}: {}", phase.name), phase));
+        }
+        parts
     }
-    for (kind, collections) in [("young", young), ("full", full)] {
-        for phase in collections.iter().flat_map(|collection| &collection.phases) {
-            let name = format!("{kind}: {}", phase.name);
-            match parts.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, tally)) => tally.add(phase),
-                None => parts.push((name, Tally::of(collections.len(), [phase]))),
+
+    /// Of a real run. The totals are whole pauses, with what lies between their phases.
+    pub fn measured(run: &Measurements) -> Self {
+        let mut parts = Self::new(run, |collection| &collection.phases);
+        for (name, tally) in &mut parts.0 {
+            match name.as_str() {
+                PAUSES => tally.ms = run.pause_total_ms,
+                FULL => tally.ms = run.fullgc_ms.iter().flatten().sum(),
+                _ => {}
             }
         }
+        parts
     }
-    parts
-}
 
-/// As [`tallies`], but the totals are whole pauses, with what lies between their phases.
-pub(crate) fn real_tallies(run: &Measurements) -> Vec<(String, Tally)> {
-    let mut parts = tallies(run);
-    for (name, tally) in &mut parts {
-        match name.as_str() {
-            PAUSES => tally.ms = run.pause_total_ms,
-            FULL => tally.ms = run.fullgc_ms.iter().flatten().sum(),
-            _ => {}
-        }
+    pub fn get(&self, name: &str) -> Option<&Tally> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, tally)| tally)
     }
-    parts
+
+    fn add(&mut self, name: &str, phase: &PhaseEvent) {
+        let place = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            self.0.push((name.to_owned(), Tally::default()));
+            self.0.len() - 1
+        });
+        self.0[place].1.add(phase);
+    }
 }

@@ -25,12 +25,17 @@ impl Model {
 
     fn limits(&self, out: &mut fmt::Formatter, focus: usize) -> fmt::Result {
         let limited = format!("limit on {focus}");
-        row(out, "\nModelled limits", ["critical path", "ideal speed-up", "shape's limit", &limited])?;
+        row(
+            out,
+            "\nOne worker, and the limits",
+            ["real time", "modelled", "critical path", "ideal speed-up", "shape's limit", &limited],
+        )?;
         self.parts.iter().try_for_each(|part| {
             let shape = part.shape_limit.map_or("-".into(), |limit| format!("{limit:.1}"));
             let limit = part.on(focus).map_or("-".into(), |prediction| prediction.limit.to_string());
-            let path = format!("{:.3} ms", part.critical_path_ms);
-            row(out, &part.name, [path, format!("{:.1}", part.ideal_speedup), shape, limit])
+            let times = [part.measured_ms, part.critical_path_ms * part.ideal_speedup, part.critical_path_ms];
+            let times = times.map(|ms| format!("{ms:.3} ms")).into_iter();
+            row(out, &part.name, times.chain([format!("{:.1}", part.ideal_speedup), shape, limit]))
         })
     }
 
@@ -38,7 +43,10 @@ impl Model {
         let all = self.parts.iter().flat_map(|part| part.predictions.iter().map(move |one| (part, one)));
         let checked = all.filter_map(|(part, one)| Some((part, one, one.measured.as_ref()?)));
         if checked.clone().all(|(_, prediction, _)| prediction.workers == 1) {
-            return writeln!(out, "\nNo speed-up was measured, so the model's error is unknown.");
+            return writeln!(
+                out,
+                "\nNo speed-up was measured, so the model's error here is unknown; --runs 3 finds it."
+            );
         }
         row(out, "\nAgainst real runs", ["CPUs", "modelled", "measured", "error", "measured idle"])?;
         checked.filter(|(_, prediction, _)| prediction.workers > 1).try_for_each(|(part, prediction, real)| {
@@ -55,15 +63,17 @@ impl fmt::Display for Model {
         writeln!(out, "A model, not a measurement: {}{keys} on {}", self.workload, self.policy)?;
         self.caveats.iter().try_for_each(|caveat| writeln!(out, "{caveat}"))?;
         let Some(focus) = self.focus() else { return writeln!(out, "\nThe run has no collection to model.") };
-        self.by_workers(out, "Modelled ms, by workers", |prediction| format!("{:.2}", prediction.ms))?;
-        self.by_workers(out, "Modelled speed-up", |prediction| format!("{:.2}", prediction.speedup))?;
+        self.by_workers(out, "Modelled speed-up, by workers", |prediction| format!("{:.2}", prediction.speedup))?;
         self.by_workers(out, "Modelled idle share", |prediction| percent(prediction.idle_share))?;
         self.limits(out, focus)?;
         self.checks(out)?;
-        let Some(share) = self.measured_gc_share.filter(|_| !self.throughput.is_empty()) else { return Ok(()) };
+        if self.throughput.is_empty() {
+            return Ok(());
+        }
+        let share = self.measured_gc_share;
         writeln!(
             out,
-            "\nPauses took {} of a real run on one CPU. If the application scales perfectly:",
+            "\nPauses took {} of the real run, on one worker. If the application scales perfectly:",
             percent(share)
         )?;
         row(out, "Throughput lost, by CPUs", self.throughput.iter().map(|one| one.cpus.to_string()))?;

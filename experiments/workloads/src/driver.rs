@@ -4,6 +4,7 @@
 
 use crate::{Failure, Latencies, Params, Rng, Workload, on_one_thread, on_threads};
 use gclab_engine::barrier::Barrier;
+use gclab_engine::events::Cause;
 use gclab_engine::{Heap, os};
 use std::ops::Range;
 use std::time::Duration;
@@ -46,6 +47,7 @@ pub fn drive<W: Workload, B: Barrier>(heap: &Heap<B>, params: &Params) -> Result
     collect(heap)?;
 
     let (cpu_before, start_ms) = (os::process_cpu_time(), heap.now_ms());
+    heap.rehearse(|cause| cause != Cause::Explicit);
     let (checksum, parts) = iterate(heap, &workload, params)?;
     let (span_ms, cpu) = (start_ms..heap.now_ms(), os::process_cpu_time() - cpu_before);
 
@@ -94,6 +96,7 @@ fn time_full_collections<W: Workload, B: Barrier>(
 ) -> Result<FullCollections, Failure> {
     let spans_ms = on_one_thread(heap, |m| {
         m.collect();
+        heap.rehearse(|_| true);
         let time = |slice| {
             parts.iter().for_each(|part| workload.drop_slice(m, part, slice));
             let start_ms = heap.now_ms();

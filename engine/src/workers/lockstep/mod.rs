@@ -5,9 +5,9 @@
 //! 1. A worker acts on shared scheduling state (a claim, an offer, a flag) only while its clock is the earliest. So
 //!    those acts happen in the order of virtual time, and the same heap and prices always give the same schedule.
 //! 2. Whoever ends a wait calls [`release_one`] or [`release_all`], as a waiting worker does not poll.
-//! 3. Outside a modelled pause every hook here does nothing. None is on a per-object path, except through [`Metered`].
+//! 3. Outside a rehearsal every hook here does nothing. None is on a per-object path, except through [`Metered`].
 //!
-//! The phases of such a pause have virtual times, and the counters named here, in [`Unit`] and in [`Loss`].
+//! The phases of a rehearsal have virtual times, and the counters named here, in [`Unit`] and in [`Loss`].
 
 mod prices;
 mod stage;
@@ -29,13 +29,34 @@ pub const REACHED: &str = "reached";
 /// Counter, with one worker: the objects on the shortest path to the farthest of those.
 pub const DEPTH: &str = "depth";
 
+/// The most virtual workers.
+pub const MAX_WORKERS: usize = 256;
+
+/// What to [rehearse](crate::Heap::rehearse) collections on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lockstep {
+    pub(crate) prices: Prices,
+    is_wanted: [bool; MAX_WORKERS],
+}
+
+impl Lockstep {
+    /// Each of `counts` from 1 to [`MAX_WORKERS`], at `prices`.
+    pub fn new(prices: Prices, counts: &[usize]) -> Self {
+        Self { prices, is_wanted: std::array::from_fn(|index| counts.contains(&(index + 1))) }
+    }
+
+    pub(crate) fn counts(&self) -> impl Iterator<Item = usize> {
+        (1..=MAX_WORKERS).filter(|count| self.is_wanted[count - 1])
+    }
+}
+
 thread_local! {
     static IS_ON: Cell<bool> = const { Cell::new(false) };
-    /// Lasts for a pause, as helpers stay awake from one phase to the next.
+    /// Lasts for a collection, as helpers stay awake from one phase to the next.
     static STAGE: RefCell<Option<Stage>> = const { RefCell::new(None) };
 }
 
-/// Whether this thread is in a modelled pause.
+/// Whether this thread is in a rehearsal.
 #[inline(always)]
 pub(crate) fn is_on() -> bool {
     !cfg!(loom) && IS_ON.get()
@@ -43,7 +64,7 @@ pub(crate) fn is_on() -> bool {
 
 #[inline]
 fn with_stage<R>(body: impl FnOnce(&mut Stage) -> R) -> R {
-    STAGE.with_borrow_mut(|stage| body(stage.as_mut().expect("the pause is modelled")))
+    STAGE.with_borrow_mut(|stage| body(stage.as_mut().expect("this is a rehearsal")))
 }
 
 #[inline(always)]
@@ -58,21 +79,19 @@ fn if_on(hook: impl FnOnce()) {
     }
 }
 
-pub(crate) fn begin_phase(prices: Prices, gang: usize, workers: usize) {
-    STAGE.with_borrow_mut(|stage| stage.get_or_insert_with(|| Stage::new(prices, gang)).begin_phase(workers));
+/// From now on this thread's phases are modelled, on at most `workers`.
+pub(crate) fn begin(prices: Prices, workers: usize) {
+    STAGE.set(Some(Stage::new(prices, workers)));
     IS_ON.set(true);
+}
+
+pub(crate) fn begin_phase(workers: usize) {
+    if_on(|| with_stage(|stage| stage.begin_phase(workers)));
 }
 
 /// Replaces the times of `parts` with virtual ones, and returns the phase's virtual length in milliseconds.
 pub(crate) fn end_phase(parts: &mut [WorkerEvent]) -> f64 {
     with_stage(|stage| stage.end_phase(parts))
-}
-
-pub(crate) fn end_pause() {
-    if_on(|| {
-        IS_ON.set(false);
-        STAGE.take();
-    });
 }
 
 /// The caller has done `count` of `unit`.

@@ -1,5 +1,5 @@
 //! Measures the [`Costs`]. Each unit has a benchmark: one phase of a real collection of a small heap, in which that
-//! unit stands out. Lockstep counts the units of that phase, and the costs are those that account for all the times.
+//! unit stands out. A rehearsal counts the units of that phase, and the costs are those that account for all the times.
 
 mod shapes;
 mod threads;
@@ -8,13 +8,13 @@ use crate::Costs;
 use gclab_engine::barrier::Barrier;
 use gclab_engine::collector::{Demand, Policy};
 use gclab_engine::events::PhaseEvent;
-use gclab_engine::workers::lockstep::Unit;
+use gclab_engine::workers::lockstep::{Lockstep, Unit};
 use gclab_engine::{ConfigError, Heap, HeapConfig};
 use shapes::Shape;
 use std::collections::BTreeMap;
 
 /// The fastest of these is the least disturbed.
-const REPETITIONS: usize = 3;
+const REPETITIONS: usize = 4;
 /// Each benchmark is dominated by its own unit or by those before it, so a few rounds settle the costs.
 const ROUNDS: usize = 20;
 /// Eden holds the largest shape.
@@ -22,7 +22,7 @@ const SETTINGS: [(&str, &str); 3] =
     [("MaxHeapSize", "224m"), ("MaxNewSize", "112m"), ("UseAdaptiveSizePolicy", "false")];
 
 /// The collection that is timed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
     /// A scavenge of the new shape.
     Scavenge,
@@ -83,41 +83,61 @@ impl Costs {
 }
 
 fn equations<P: Policy>(cpus: &[usize], workers: usize) -> Result<Vec<Equation>, ConfigError> {
-    let heap = |lockstep| {
-        let mut config = HeapConfig { cpus: cpus.to_vec(), ..HeapConfig::new::<P>(&SETTINGS)? };
-        config.options.set("ParallelGCThreads", &workers.to_string())?;
-        config.instruments.lockstep = lockstep;
-        Heap::new::<P>(config)
-    };
-    let (real, counting) = (heap(None)?, heap(Some(Costs::new(|_| 1.0).prices()))?);
-    real.pin_mutator(0);
-    let equation = |benchmark: Benchmark| {
-        let busy_ms = |phase: PhaseEvent| {
+    let mut config = HeapConfig { cpus: cpus.to_vec(), ..HeapConfig::new::<P>(&SETTINGS)? };
+    config.options.set("ParallelGCThreads", &workers.to_string())?;
+    config.instruments.lockstep = Some(Lockstep::new(Costs::new(|_| 1.0).prices(), &[workers]));
+    let heap = Heap::new::<P>(config)?;
+    heap.pin_mutator(0);
+    let mut trials = BTreeMap::new();
+    let equation = |(unit, shape, step, name, _): Benchmark| {
+        let Trial { counted, timed } = trials.entry((shape, step)).or_insert_with(|| Trial::new(&heap, shape, step));
+        let is_named = |phase: &&PhaseEvent| phase.name == name;
+        let busy_ms = |phase: &PhaseEvent| {
             let busy: f64 = phase.workers.iter().map(|worker| worker.work_ms + worker.steal_ms).sum();
             busy.min(phase.ms * cpus.len() as f64)
         };
-        let ms = (0..REPETITIONS).map(|_| busy_ms(perform(&real, benchmark))).fold(f64::MAX, f64::min);
-        let counters = &perform(&counting, benchmark).workers[0].counters;
+        let ms = timed.iter().filter(is_named).map(busy_ms).fold(f64::MAX, f64::min);
+        let counters = &counted.iter().find(is_named).expect("the collection has the phase").workers[0].counters;
         let counts = Unit::COUNTERS.iter().filter_map(|(unit, name)| Some((*unit, *counters.get(*name)? as f64)));
-        Equation { unit: benchmark.0, ns: ms * 1e6, counts: counts.collect() }
+        Equation { unit, ns: ms * 1e6, counts: counts.collect() }
     };
     Ok(BENCHMARKS.into_iter().filter(|benchmark| benchmark.4 == workers).map(equation).collect())
 }
 
-fn perform<B: Barrier>(heap: &Heap<B>, (_, shape, step, phase, _): Benchmark) -> PhaseEvent {
-    heap.attach(|m| {
-        m.collect();
-        let root = shape.build(m).expect("the shape fits");
-        if !matches!(step, Step::Scavenge | Step::Move) {
-            m.collect();
+/// The phases of one step: as rehearsed, and as they really ran in every repetition.
+#[derive(Default)]
+struct Trial {
+    counted: Vec<PhaseEvent>,
+    timed: Vec<PhaseEvent>,
+}
+
+impl Trial {
+    fn new<B: Barrier>(heap: &Heap<B>, shape: Shape, step: Step) -> Self {
+        let (mut trial, mut root) = (Self::default(), None);
+        let uses_it_up = matches!(step, Step::Scavenge | Step::Move);
+        for repetition in 0..REPETITIONS {
+            heap.attach(|m| {
+                if uses_it_up || root.is_none() {
+                    drop(root.take());
+                    m.collect();
+                    root = Some(shape.build(m).expect("the shape fits"));
+                    if !uses_it_up {
+                        m.collect();
+                    }
+                }
+                if let Some(root) = root.as_ref().filter(|_| step == Step::DirtyCards) {
+                    Shape::dirty_cards(m, root).expect("eden is empty");
+                }
+                heap.rehearse(if repetition == 0 { |_| true } else { |_| false });
+                m.demand(if matches!(step, Step::Move | Step::Revisit) { Demand::Explicit } else { Demand::Young });
+                heap.rehearse(|_| false);
+            });
+            let mut events = heap.take_events();
+            trial.counted.extend(events.rehearsals.into_iter().flat_map(|rehearsal| rehearsal.phases));
+            trial.timed.extend(events.collections.pop().expect("there was a collection").phases);
         }
-        if step == Step::DirtyCards {
-            Shape::dirty_cards(m, &root).expect("eden is empty");
-        }
-        m.demand(if matches!(step, Step::Move | Step::Revisit) { Demand::Explicit } else { Demand::Young });
-    });
-    let last = heap.take_events().collections.pop().expect("there was a collection");
-    last.phases.into_iter().find(|event| event.name == phase).expect("it has the phase")
+        trial
+    }
 }
 
 /// Gauss and Seidel's method, with no cost below 0.

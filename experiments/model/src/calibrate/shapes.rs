@@ -11,7 +11,7 @@ const LARGE: (usize, usize) = (1 << 19, 128);
 const BUFFERS: (usize, usize) = (1 << 12, 4 << 10);
 const NULLS: usize = 1 << 22;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Shape {
     /// One long array of nulls.
     Nulls,
