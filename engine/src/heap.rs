@@ -4,7 +4,7 @@
 //! joins the background threads first.
 
 use crate::barrier::{Barrier, Counting};
-use crate::collector::{Background, Futility, Policy, Setup, Shifts};
+use crate::collector::{Background, Casting, Futility, Policy, Setup, Shifts};
 use crate::events::{Cause, Clock, Events, Usage};
 use crate::memory::{Memory, SlotMap, Span, Storage, WORD_BYTES};
 use crate::mutator::{Handles, Mutator, MutatorRules, Threads};
@@ -104,8 +104,7 @@ pub(crate) struct Core {
     pub stressed_words: AtomicU64,
     pub surveyor: Surveyor,
     pub futility: Futility,
-    /// Which collections to rehearse.
-    pub rehearsed: std::sync::Mutex<fn(Cause) -> bool>,
+    pub casting: std::sync::Mutex<Casting>,
     failure: OnceLock<String>,
     /// Last, so that it is dropped after everything that points into it.
     pub storage: Storage,
@@ -207,9 +206,10 @@ impl<B> Heap<B> {
         std::mem::take(&mut self.core.events.lock())
     }
 
-    /// With [`Instruments::lockstep`]: from now on, rehearses the collections whose cause is `wanted`.
+    /// With [`Instruments::lockstep`]: from now on, rehearses the collections whose cause is `wanted`: all that are
+    /// explicit, and of the others the first few of each name and then ever fewer.
     pub fn rehearse(&self, wanted: fn(Cause) -> bool) {
-        *self.core.rehearsed.lock().expect("never held across a panic") = wanted;
+        *self.core.casting.lock().expect("never held across a panic") = Casting::new(wanted);
     }
 
     /// How full each space is.
@@ -296,7 +296,7 @@ impl Core {
             stressed_words: AtomicU64::new(0),
             surveyor: Surveyor::default(),
             futility: Futility::default(),
-            rehearsed: std::sync::Mutex::new(|_| false),
+            casting: Default::default(),
             failure: OnceLock::new(),
             storage,
         }))

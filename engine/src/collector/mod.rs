@@ -22,5 +22,6 @@ pub use holds::Holds;
 pub use pause::Pause;
 pub use phase::Phase;
 pub use policy::{Demand, Grant, Policy, Request};
+pub(crate) use rehearsal::Casting;
 pub use setup::{Reserved, Setup};
 pub use varied::{Replaces, Unchanged, Variation, Varied, WithBarrier};

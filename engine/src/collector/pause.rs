@@ -74,7 +74,7 @@ impl<'a> Pause<'a> {
         let start_ms = begun.start_ms;
         assert!(self.current.replace(Some(begun)).is_none(), "collections do not nest");
         if let Some(plan) = &self.core.config.instruments.lockstep
-            && { *self.core.rehearsed.lock().expect("never held across a panic") }(cause)
+            && self.core.is_rehearsed(name, cause)
             && let Some(understudy) = rehearse(self.core, plan, start_ms)
         {
             self.workers.set(understudy.workers);
@@ -186,6 +186,10 @@ impl<'a> Pause<'a> {
 }
 
 impl Core {
+    fn is_rehearsed(&self, name: &'static str, cause: Cause) -> bool {
+        self.casting.lock().expect("never held across a panic").picks(name, cause)
+    }
+
     pub(super) fn begin_collection(
         &self,
         name: &'static str,

@@ -3,18 +3,42 @@
 //! Invariant: each try happens in a copy of the process. So all of them start from the very same heap and policy, and
 //! the real collection is none the wiser.
 
-use crate::events::{PhaseEvent, Rehearsal};
+use crate::events::{Cause, PhaseEvent, Rehearsal};
 use crate::heap::Core;
 use crate::memory::WORD_BYTES;
 use crate::os::{self, Awaited, Forked, Reply};
 use crate::workers::lockstep::{self, Lockstep};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 /// A copy may come to need a heap of its own. They run side by side, one per CPU, while those fit in this.
 const SIDE_BY_SIDE_BYTES: usize = 4 << 30;
 
 type Outcome = Result<Vec<PhaseEvent>, String>;
+
+/// Chooses the collections to rehearse. Those of one name are much alike, so they are thinned out as they go on, and
+/// the cost grows only with the logarithm of a run's length.
+#[derive(Default)]
+pub(crate) struct Casting {
+    wanted: Option<fn(Cause) -> bool>,
+    seen: BTreeMap<&'static str, usize>,
+}
+
+impl Casting {
+    pub fn new(wanted: fn(Cause) -> bool) -> Self {
+        Self { wanted: Some(wanted), seen: BTreeMap::new() }
+    }
+
+    /// Every explicit collection, and of the others the first four, every second of the next eight, and so on.
+    pub fn picks(&mut self, name: &'static str, cause: Cause) -> bool {
+        const PER_DOUBLING: usize = 4;
+        if !self.wanted.is_some_and(|wanted| wanted(cause)) {
+            return false;
+        }
+        let place = *self.seen.entry(name).and_modify(|place| *place += 1).or_insert(PER_DOUBLING);
+        cause == Cause::Explicit || place.is_multiple_of(1 << (place / PER_DOUBLING).ilog2())
+    }
+}
 
 /// Held by a copy of the process, which must now run the collection.
 pub(super) struct Understudy {
@@ -63,4 +87,13 @@ pub(super) fn rehearse(core: &Core, plan: &Lockstep, start_ms: f64) -> Option<Un
     }
     running.into_iter().for_each(record);
     None
+}
+
+#[test]
+fn collections_are_thinned_out_unless_they_are_explicit() {
+    let mut casting = Casting::new(|cause| cause != Cause::Stress);
+    let mut picked = |name, cause| Vec::from_iter((0..30).filter(|_| casting.picks(name, cause)));
+    assert_eq!(picked("scavenge", Cause::Stress), [0; 0]);
+    assert_eq!(picked("scavenge", Cause::AllocationFailure), [0, 1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 28]);
+    assert_eq!(picked("full", Cause::Explicit).len(), 30);
 }

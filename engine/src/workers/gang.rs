@@ -28,10 +28,10 @@ const OFF_DUTY: usize = 0;
 
 pub(super) type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
-/// The workers that worker `id` wakes as it starts on a job. Each call takes microseconds, which the leader of a large
+/// The workers that worker `id` wakes before it starts on a job. Each call takes microseconds, which the leader of a large
 /// gang cannot spare for everyone.
 pub(super) fn followers(id: usize, workers: usize) -> Range<usize> {
-    const EACH: usize = 6;
+    const EACH: usize = 3;
     id * EACH + 1..workers.min((id + 1) * EACH + 1)
 }
 
@@ -209,9 +209,16 @@ impl Shared {
         following.take(ids.len()).for_each(|((thread, _), _)| thread.unpark());
     }
 
+    fn relay(&self, seat: &AtomicUsize) {
+        let any_has_followers = !followers(1, self.workers).is_empty();
+        if any_has_followers && let id @ 1.. = seat.load(Relaxed) {
+            self.wake_followers(id);
+        }
+    }
+
     fn serve(&self, index: usize) {
         let seat = &self.seats[index];
-        let mut served = 0;
+        let (mut served, mut relayed) = (0, 0);
         while !self.disbanded.load(Relaxed) {
             let mut gate = 0;
             let mut is_offered = || {
@@ -220,19 +227,22 @@ impl Shared {
             };
             if !spin_briefly(|| seat.load(Relaxed) == OFF_DUTY || is_offered()) || seat.load(Relaxed) == OFF_DUTY {
                 thread::park();
-            } else if gate & OPEN != 0
-                && gate & !INSIDE != served
-                && self.gate.compare_exchange(gate, gate + 1, Acquire, Relaxed).is_ok()
-            {
+                // The job may be over already, but the next is not far off.
+                self.relay(seat);
+            } else if gate & OPEN != 0 && gate & !INSIDE != served {
+                // Outside the gate, so that the leader never waits for these calls.
+                if std::mem::replace(&mut relayed, gate & !INSIDE) != gate & !INSIDE {
+                    self.relay(seat);
+                }
+                if self.gate.compare_exchange(gate, gate + 1, Acquire, Relaxed).is_err() {
+                    continue;
+                }
                 served = gate & !INSIDE;
                 // SAFETY: this helper is inside an open gate, so the leader is still in `run` (invariant 1).
                 let job = unsafe { *self.job.load(Relaxed).cast::<Job>() };
                 match seat.load(Relaxed) {
                     OFF_DUTY => {}
-                    id => {
-                        self.wake_followers(id);
-                        self.attempt(|| job(id));
-                    }
+                    id => self.attempt(|| job(id)),
                 }
                 // Pairs with the load in `run`.
                 self.gate.fetch_sub(1, Release);

@@ -4,7 +4,7 @@
 
 use crate::tally::{Parts, Tally};
 use crate::{Costs, LEAVES_OUT, MAX_WORKERS, Measured, Model, PAUSES, Part, Throughput, throughput_lost};
-use gclab_engine::events::{Collection, Rehearsal};
+use gclab_engine::events::Rehearsal;
 use gclab_engine::options::{PARALLEL_GC_THREADS, Value};
 use gclab_engine::workers::lockstep::Lockstep;
 use gclab_engine::{ConfigError, os};
@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The usual numbers of workers.
 pub const DOUBLINGS: [usize; 9] = [1, 2, 4, 8, 16, 32, 64, 128, MAX_WORKERS];
 /// The timed full collections, unless the request says.
-const FULL_COLLECTIONS: usize = 2;
+const FULL_COLLECTIONS: usize = 1;
 /// Switches that must be off, and why.
 const UNMODELLED: [(&str, &str); 2] = [
     ("UseAdaptiveSizePolicy", "it follows real pause times, which rehearsals lengthen"),
@@ -82,12 +82,7 @@ impl<'r> Experiment<'r> {
     pub fn model(&self, costs: &Costs) -> Result<Model, Failure> {
         let run = self.rehearsed_run(costs)?;
         let (measured, rehearsals) = execute(&run)?;
-        let phases: BTreeMap<_, _> =
-            rehearsals.iter().map(|tried| ((tried.workers, tried.start_ms.to_bits()), &tried.phases[..])).collect();
-        let on = |count| {
-            let rehearsed = |real: &Collection| phases.get(&(self.gang(count), real.start_ms.to_bits())).copied();
-            Parts::new(&measured, |real| rehearsed(real).unwrap_or_default())
-        };
+        let on = |count| Parts::rehearsed(&measured, &rehearsals, self.gang(count));
         let (real, one) = (Parts::new(&measured, |collection| &collection.phases), on(1));
         let many = Vec::from_iter(self.workers.iter().map(|&count| (count, on(count))));
         let real_ms = |name: &str| real.get(name).map_or(0.0, |tally| tally.ms);

@@ -3,7 +3,7 @@
 //! Invariant: a collection counts if the run's record counts it, as a pause or as a timed full collection.
 
 use crate::{FULL, PAUSES};
-use gclab_engine::events::{Cause, Collection, Kind, PhaseEvent};
+use gclab_engine::events::{Cause, Collection, Kind, PhaseEvent, Rehearsal};
 use gclab_engine::workers::lockstep::{BETWEEN_JOBS_NS, DEPTH, LONGEST_STEPS_NS, REACHED};
 use gclab_harness::record::Measurements;
 use std::collections::BTreeMap;
@@ -66,6 +66,18 @@ impl Parts {
             phases_of(collection).iter().for_each(|phase| parts.add(&format!("{kind}: {}", phase.name), phase));
         }
         parts
+    }
+
+    /// As rehearsed on `workers`. A collection that was not is taken to be like the last of its name that was.
+    pub fn rehearsed(run: &Measurements, rehearsals: &[Rehearsal], workers: usize) -> Self {
+        let ours = rehearsals.iter().filter(|rehearsal| rehearsal.workers == workers);
+        let mut by_start = BTreeMap::from_iter(ours.map(|tried| (tried.start_ms.to_bits(), &tried.phases[..])));
+        let mut latest = BTreeMap::new();
+        for real in run.collections.iter().chain(&run.fullgc_collections) {
+            let last: &mut &[PhaseEvent] = latest.entry(&real.name).or_default();
+            *last = *by_start.entry(real.start_ms.to_bits()).or_insert(last);
+        }
+        Self::new(run, |real| by_start[&real.start_ms.to_bits()])
     }
 
     /// Of a real run. The totals are whole pauses, with what lies between their phases.

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a difference is stated only where its interval excludes 1.
 
-use crate::figures::View;
+use crate::figures::{View, model};
 use gclab_study::Point;
 use gclab_study::analysis::{Curve, GeometricMean, Outcome, Pair, Results};
 use gclab_study::point::axis;
@@ -76,6 +76,7 @@ pub fn findings<'a>(results: &'a Results) -> Vec<String> {
             state(results.pairs(|other| other == name));
         }
     }
+    findings.extend(model::sentences(&view).into_iter().take(2 * MAX_SENTENCES));
     findings
 }
 

@@ -1,6 +1,6 @@
 //! `report.html`, `summary.csv` and `figures/*.svg`.
 //!
-//! Invariant: they derive from a folder's study, manifest and runs alone, and the same three files always give the
+//! Invariant: they derive from a folder's study, manifest, runs and models alone, and the same files always give the
 //! same bytes. Whatever a user wrote stays text.
 
 mod chart;

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 use claim::claim;
 use gclab_engine::nearest;
 use gclab_harness::Registry;
+use gclab_model::{DOUBLINGS, MAX_WORKERS};
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::ops::RangeInclusive;
@@ -29,7 +30,7 @@ const AXES: [&str; 8] = {
     use axis::*;
     [WORKLOAD, POLICY, CPUS, HEAP, YOUNG, GC_THREADS, PLACEMENT, MEMORY]
 };
-const OTHER_KEYS: [&str; 12] = [
+const OTHER_KEYS: [&str; 13] = [
     "title",
     "runs",
     "seed",
@@ -38,6 +39,7 @@ const OTHER_KEYS: [&str; 12] = [
     "minheap_policy",
     "counters",
     "census",
+    "model",
     "threads",
     "keys",
     "options",
@@ -76,6 +78,15 @@ pub struct Method {
     pub census: bool,
 }
 
+/// A study's request for the scaling model. It is no part of the method, so it may be added later.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelSetting {
+    /// The numbers of virtual workers.
+    pub workers: Vec<usize>,
+    /// The line of its key.
+    pub line: usize,
+}
+
 /// A parsed study file.
 #[derive(Clone, Debug)]
 pub struct Study {
@@ -93,6 +104,8 @@ pub struct Study {
     pub is_weak_scaling: Option<bool>,
     /// What it measures.
     pub method: Method,
+    /// What it models.
+    pub model: Option<ModelSetting>,
     /// What it asserts.
     pub claims: Vec<Claim>,
 }
@@ -139,6 +152,7 @@ impl Study {
                 counters: false,
                 census: false,
             },
+            model: None,
             claims: Vec::new(),
         };
         file.entries(table.get_ref()).try_for_each(|entry| study.set(entry))?;
@@ -177,6 +191,7 @@ impl Study {
             "minheap_policy" => self.method.minheap_policy = Some(entry.written()?),
             "counters" => self.method.counters = entry.switch()?,
             "census" => self.method.census = entry.switch()?,
+            "model" => self.model = model(entry)?,
             "scaling" => match entry.words()?.as_str() {
                 kind @ ("strong" | "weak") => self.is_weak_scaling = Some(kind == "weak"),
                 _ => return Err(entry.refuse("must be \"strong\" (fixed work) or \"weak\" (work grows with the CPUs)")),
@@ -208,6 +223,19 @@ impl Study {
         }
         self.method.axes.insert(name, values).map_or(Ok(()), |_| Err(entry.refuse("this is set twice")))
     }
+}
+
+fn model(entry: Entry) -> Result<Option<ModelSetting>> {
+    let count = |item: Entry| Ok(item.whole(1..=MAX_WORKERS as u64)? as usize);
+    let workers: Vec<_> = match entry.value.get_ref().as_bool() {
+        Some(false) => return Ok(None),
+        Some(true) => DOUBLINGS.into(),
+        None => entry.items().into_iter().map(count).collect::<Result<_>>()?,
+    };
+    if workers.is_empty() {
+        return Err(entry.refuse("the list is empty"));
+    }
+    Ok(Some(ModelSetting { workers, line: entry.line() }))
 }
 
 fn mistake(origin: &str, line: usize, key: &str, problem: impl std::fmt::Display) -> Error {

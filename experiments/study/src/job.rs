@@ -79,7 +79,7 @@ fn refuse_repeats<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), St
     names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(format!("{name} is set twice")))
 }
 
-/// The words after `gclab` that perform `request` and print its record.
+/// The words after `gclab run` or `gclab model` that ask for `request`, and for JSON.
 pub(crate) fn words(request: &RunRequest) -> Vec<String> {
     let RunRequest { workload, keys, policy, flags, cpus, spread, verify, stress_bytes, instruments, .. } = request;
     let cpus = match cpus {
@@ -97,7 +97,7 @@ pub(crate) fn words(request: &RunRequest) -> Vec<String> {
         instruments.counters.then(|| "--counters".to_owned()),
         instruments.census.then(|| "--census".to_owned()),
     ];
-    let start = ["run".to_owned(), "--json".to_owned(), workload.clone()];
+    let start = ["--json".to_owned(), workload.clone()];
     start.into_iter().chain(keys.clone()).chain(optional.into_iter().flatten()).chain(flags.clone()).collect()
 }
 

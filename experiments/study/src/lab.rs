@@ -8,6 +8,7 @@ use crate::{Error, Result, job, process};
 use gclab_engine::memory::MAX_HEAP_BYTES;
 use gclab_harness::record::{RunRecord, Status};
 use gclab_harness::{Registry, RunRequest};
+use gclab_model::Model;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
@@ -47,12 +48,7 @@ impl<'r> Lab<'r> {
 
     /// Performs `request` in a new process.
     pub fn run(&self, request: &RunRequest, limit: Duration) -> Result<RunRecord> {
-        let mut command = Command::new(self.program()?);
-        // The child gets the file's name as written, so no message of its has a path of this machine.
-        if !request.directory.as_os_str().is_empty() {
-            command.current_dir(&request.directory);
-        }
-        let ended = process::run(command.args(job::words(request)), limit)?;
+        let ended = process::run(&mut self.command("run", request)?, limit)?;
         let record = ended.stdout.lines().last().and_then(|line| serde_json::from_str::<RunRecord>(line).ok());
         match record {
             Some(record) if record.status != Status::Ok => Ok(RunRecord { measured: None, ..record }),
@@ -62,6 +58,36 @@ impl<'r> Lab<'r> {
                 Ok(self.registry.resolve(request)?.record(status, Some(cause)))
             }
         }
+    }
+
+    /// Models `request` in a new process, at the costs of `earlier` if given. The inner error is how that failed.
+    pub(crate) fn model(
+        &self,
+        request: &RunRequest,
+        workers: &[usize],
+        earlier: Option<&Model>,
+        limit: Duration,
+    ) -> Result<std::result::Result<Model, String>> {
+        let mut command = self.command("model", request)?;
+        command.arg(format!("--workers={}", job::cpu_list(workers)));
+        let store = |model| -> std::io::Result<_> {
+            let file = tempfile::NamedTempFile::new()?;
+            std::fs::write(&file, serde_json::to_vec(model)?).map(|()| file)
+        };
+        let costs = earlier.map(store).transpose().map_err(Error::writing(&std::env::temp_dir()))?;
+        costs.iter().for_each(|file| _ = command.arg("--costs").arg(file.path()));
+        let ended = process::run(&mut command, limit)?;
+        Ok(serde_json::from_str(&ended.stdout).ok().filter(|_| ended.succeeded()).ok_or_else(|| ended.failure().1))
+    }
+
+    fn command(&self, name: &str, request: &RunRequest) -> Result<Command> {
+        let mut command = Command::new(self.program()?);
+        // The child gets the file's name as written, so no message of its has a path of this machine.
+        if !request.directory.as_os_str().is_empty() {
+            command.current_dir(&request.directory);
+        }
+        command.arg(name).args(job::words(request));
+        Ok(command)
     }
 
     /// Runs another command in a new process. The inner error is what it said on failing, or how it died.

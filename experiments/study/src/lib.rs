@@ -14,6 +14,7 @@ mod hotspot;
 mod inputs;
 mod job;
 mod lab;
+mod models;
 mod plan;
 pub mod point;
 mod process;
@@ -23,8 +24,9 @@ pub mod stats;
 mod sweep;
 
 pub use error::{Error, Result};
-pub use file::{Claim, DEFAULT_TOLERANCE, Expected, MAX_RUNS, Method, Study, Written};
+pub use file::{Claim, DEFAULT_TOLERANCE, Expected, MAX_RUNS, Method, ModelSetting, Study, Written};
 pub use lab::Lab;
+pub use models::StoredModel;
 pub use plan::{Plan, Site};
 pub use point::{Filter, Point};
 

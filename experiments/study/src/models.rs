@@ -69,7 +69,8 @@ impl Plan<'_> {
     fn model_request(&self, point: &Point, workers: &[usize]) -> std::result::Result<RunRequest, String> {
         let mut request = RunRequest { cpus: Cpus::All, ..self.request(point)? };
         let (threads, usual) = (PARALLEL_GC_THREADS.0.name, point.get(axis::GC_THREADS).unwrap_or(axis::CPUS));
-        if usual != axis::CPUS || point.0.iter().any(|(name, value)| name.contains(threads) || value.contains(threads)) {
+        if usual != axis::CPUS || point.0.iter().any(|(name, value)| name.contains(threads) || value.contains(threads))
+        {
             return Err("the study sets its number of workers".to_owned());
         } else if self.study.is_weak_scaling.unwrap_or_else(|| point.work_follows_cpus()) {
             return Err("its work grows with the CPUs, and a model has one heap".to_owned());

@@ -53,6 +53,9 @@ impl<'a> Plan<'a> {
                 .and_then(|(name, flags)| lab.registry.configure(Some(name), &flags).map_err(|error| error.0));
             checked.map_err(|problem| study.mistake(policy.line, "minheap_policy", problem))?;
         }
+        if let Some(model) = study.model.as_ref().filter(|_| site == Site::Elsewhere) {
+            return Err(study.mistake(model.line, "model", "only the local executor makes models"));
+        }
         check_claims(study, &plan.points, true)?;
         Ok(plan)
     }

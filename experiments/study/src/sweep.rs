@@ -20,7 +20,8 @@ impl Plan<'_> {
         let manifest = self.prepare(folder, true)?;
         let mut log = Log::open(&folder.runs_path())?;
         self.perform(&self.slots(), &mut log)?;
-        folder.write_manifest(&Manifest { steal_ms: log.steal_ms(), ..manifest })
+        folder.write_manifest(&Manifest { steal_ms: log.steal_ms(), ..manifest })?;
+        self.make_models(folder)
     }
 
     /// Writes the manifest, or checks the one that is there, and finds the minimum heaps that it lacks.

@@ -52,8 +52,8 @@ impl Lockstep {
 
 thread_local! {
     static IS_ON: Cell<bool> = const { Cell::new(false) };
-    /// Lasts for a collection, as helpers stay awake from one phase to the next.
-    static STAGE: RefCell<Option<Stage>> = const { RefCell::new(None) };
+    /// Ends with the rehearsal's process. Having no destructor makes it quicker to reach.
+    static STAGE: RefCell<Option<&'static mut Stage>> = const { RefCell::new(None) };
 }
 
 /// Whether this thread is in a rehearsal.
@@ -81,7 +81,7 @@ fn if_on(hook: impl FnOnce()) {
 
 /// From now on this thread's phases are modelled, on at most `workers`.
 pub(crate) fn begin(prices: Prices, workers: usize) {
-    STAGE.set(Some(Stage::new(prices, workers)));
+    STAGE.set(Some(Box::leak(Box::new(Stage::new(prices, workers)))));
     IS_ON.set(true);
 }
 

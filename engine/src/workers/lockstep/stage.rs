@@ -17,6 +17,14 @@ const CACHED_PAGES: usize = 256;
 /// Stands for the address of the gang's gate.
 const GATE: usize = 0;
 
+/// How far a worker has come in a job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Coming,
+    AtGate,
+    Inside,
+}
+
 /// One virtual worker.
 #[derive(Clone)]
 pub(super) struct Actor {
@@ -26,7 +34,7 @@ pub(super) struct Actor {
     contended: u64,
     /// When it is spinning, if it is between jobs.
     awake: Range<u64>,
-    has_entered: bool,
+    progress: Progress,
     /// What it had worked when it could last have handed work over.
     step_start: u64,
     releases_seen: u64,
@@ -75,7 +83,7 @@ impl Stage {
             worked: 0,
             contended: 0,
             awake: 0..0,
-            has_entered: false,
+            progress: Progress::Coming,
             step_start: 0,
             releases_seen: 0,
             pages: [0; CACHED_PAGES],
@@ -202,7 +210,7 @@ impl Stage {
         self.job.ready.push(Reverse((start, 0)));
         for (id, actor) in self.actors[..self.workers].iter_mut().enumerate() {
             (actor.clock, actor.step_start, actor.releases_seen) = (start, actor.worked, 0);
-            (actor.has_entered, actor.uses_atomics) = (false, self.workers > 1);
+            (actor.progress, actor.uses_atomics) = (Progress::Coming, self.workers > 1);
             if id > 0 && actor.awake.end > start {
                 self.job.ready.push(Reverse((actor.awake.start.max(start), id)));
             }
@@ -211,35 +219,36 @@ impl Stage {
 
     /// Makes the worker with the earliest clock current, and returns it. Passes over helpers that come too late.
     pub fn next(&mut self) -> Option<usize> {
-        loop {
-            let Some(Reverse((time, id))) = self.job.ready.pop() else {
-                assert!(self.job.waiting.is_empty(), "every virtual worker is waiting");
-                return None;
-            };
+        while let Some(Reverse((time, id))) = self.job.ready.pop() {
             self.current = id;
-            if self.actors[id].has_entered {
-                return Some(id);
-            } else if self.job.shut_at.is_none_or(|shut_at| time < shut_at) {
-                self.enter(time);
-                return Some(id);
+            match self.actors[id].progress {
+                Progress::Inside => return Some(id),
+                Progress::Coming => self.wake_followers(time),
+                Progress::AtGate if self.job.shut_at.is_some_and(|shut_at| shut_at <= time) => {}
+                Progress::AtGate => {
+                    self.actor().progress = Progress::Inside;
+                    self.hold(id, time, Loss::Waking);
+                    self.contend(GATE);
+                    return Some(id);
+                }
             }
         }
+        assert!(self.job.waiting.is_empty(), "every virtual worker is waiting");
+        None
     }
 
-    fn enter(&mut self, time: u64) {
-        let id = self.current;
-        self.actor().has_entered = true;
-        self.hold(id, time, Loss::Waking);
-        self.contend(GATE);
-        for follower in followers(id, self.workers) {
+    fn wake_followers(&mut self, mut time: u64) {
+        for follower in followers(self.current, self.workers) {
             if self.actors[follower].awake.end <= self.job.start {
-                let now = self.actors[id].clock;
-                let (returned, up) = (self.after(Unit::WakeCall, now), self.after(Unit::WakeDelay, now));
-                self.hold(id, returned, Loss::Waking);
-                self.actors[follower].awake = up..up + SPIN + 1;
+                let up = self.after(Unit::WakeDelay, time);
+                time = self.after(Unit::WakeCall, time);
+                self.actors[follower].awake = up..up + SPIN;
                 self.job.ready.push(Reverse((up, follower)));
             }
         }
+        let actor = self.actor();
+        (actor.progress, actor.awake) = (Progress::AtGate, time..time + SPIN);
+        self.job.ready.push(Reverse((time, self.current)));
     }
 
     /// The current worker has done its part.
@@ -256,7 +265,8 @@ impl Stage {
     pub fn close(&mut self) {
         let end = self.actors[..self.workers].iter().map(|actor| actor.clock).fold(0, u64::max);
         for id in 0..self.workers {
-            self.hold(id, end, if self.actors[id].has_entered { Loss::Finished } else { Loss::Waking });
+            let took_part = self.actors[id].progress == Progress::Inside;
+            self.hold(id, end, if took_part { Loss::Finished } else { Loss::Waking });
         }
         self.account.in_jobs += end - self.job.start;
         self.account.longest_steps += self.job.longest_step;

@@ -3,6 +3,7 @@
 //! Invariant: a section has at most [`MAX_CHARTS`], so that the page of a large study stays quick to open.
 
 mod decisions;
+pub mod model;
 mod pauses;
 mod trends;
 
@@ -32,7 +33,7 @@ impl Figure {
 pub struct Section {
     pub title: String,
     /// How to read them.
-    pub guide: &'static str,
+    pub guide: String,
     pub figures: Vec<Figure>,
     /// Whether there were more charts than are shown.
     pub is_cut: bool,
@@ -41,6 +42,7 @@ pub struct Section {
 pub fn sections(results: &Results) -> Result<Vec<Section>> {
     let view = View::new(results);
     let mut sections = trends::sections(&view);
+    sections.push(model::section(&view));
     sections.extend(pauses::sections(&view)?);
     sections.extend(decisions::sections(&view)?);
     sections.retain(|section| !section.figures.is_empty());
@@ -86,7 +88,7 @@ impl<'a> View<'a> {
     }
 
     /// Draws the first charts that have anything to show.
-    fn section(&self, title: &str, guide: &'static str, charts: impl IntoIterator<Item = Chart>) -> Section {
+    fn section(&self, title: &str, guide: &str, charts: impl IntoIterator<Item = Chart>) -> Section {
         let mut charts = charts.into_iter().flat_map(legible);
         let stem = title.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
         let figure = |(chart, number): (Chart, usize)| {
@@ -94,7 +96,7 @@ impl<'a> View<'a> {
             Figure { svg: svg::render(&chart, &self.name(&chart.subject), &name), name, chart }
         };
         let figures = charts.by_ref().take(MAX_CHARTS).zip(1..).map(figure).collect();
-        Section { title: title.to_owned(), guide, figures, is_cut: charts.next().is_some() }
+        Section { title: title.to_owned(), guide: guide.to_owned(), figures, is_cut: charts.next().is_some() }
     }
 }
 

@@ -43,7 +43,11 @@ fn models(results: &Results) -> impl Iterator<Item = (&Point, &Model)> {
     results.models.iter().filter_map(|stored| Some((&stored.point, stored.outcome.as_ref().ok()?)))
 }
 
-fn comparisons<'a>(results: &'a Results, (point, model): (&'a Point, &'a Model), curves: &[Curve]) -> Vec<Comparison<'a>> {
+fn comparisons<'a>(
+    results: &'a Results,
+    (point, model): (&'a Point, &'a Model),
+    curves: &[Curve],
+) -> Vec<Comparison<'a>> {
     let curve = curves.iter().find(|curve| without_cpus(&curve.outcomes[0].point) == without_cpus(point));
     let compare = |(name, metric, what)| {
         let speedup = |curve: &Curve, outcome| curve.speedup(results, outcome, metric);
@@ -111,7 +115,8 @@ pub fn sentences(view: &View) -> Vec<String> {
             let (speedup, limit) = (comparison.modelled(cpus)?, comparison.part.on(cpus)?.limit);
             Some(format!("speed-up of {} {speedup:.1}×, limited by {limit} ({})", comparison.what, comparison.error()))
         };
-        let clauses = Vec::from_iter(comparisons(view.results, (&stored.point, model), &curves).iter().filter_map(clause));
+        let clauses =
+            Vec::from_iter(comparisons(view.results, (&stored.point, model), &curves).iter().filter_map(clause));
         Some(format!("Model of {name} on {cpus} CPUs, not measured: {}.", clauses.join("; ")))
     };
     view.results.models.iter().filter_map(sentence).collect()

@@ -1,6 +1,6 @@
 //! From stored runs to samples, ratios and verdicts.
 //!
-//! Invariant: everything here derives from the study, the manifest and the runs, whatever the order of the lines. A
+//! Invariant: everything here derives from the study, the manifest, the runs and the models, whatever the order of the lines. A
 //! failed run adds to no sample.
 
 mod claims;
@@ -13,7 +13,7 @@ pub use compare::{Curve, GeometricMean, LowerBound, Pair};
 
 use crate::folder::{Folder, Heading, Manifest, for_each_batch};
 use crate::stats::Bootstrap;
-use crate::{Error, Point, Result, Study};
+use crate::{Error, Point, Result, StoredModel, Study};
 use gclab_harness::record::{Measurements, Status};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -29,6 +29,8 @@ pub struct Results {
     pub manifest: Manifest,
     /// What became of each point, in the study's order.
     pub outcomes: Vec<Outcome>,
+    /// The scaling models, if its study asks for them.
+    pub models: Vec<StoredModel>,
     /// How its intervals are drawn.
     pub bootstrap: Bootstrap,
     index: HashMap<Point, usize>,
@@ -144,7 +146,9 @@ impl Results {
             let phases = outcome.samples.iter_mut().filter(|(name, _)| is_total(name));
             phases.for_each(|(_, sample)| sample.resize(outcome.finished, 0.0));
         }
-        Ok(Self { folder: folder.clone(), study, manifest, outcomes, bootstrap, index })
+        let mut models = if study.model.is_some() { folder.models()? } else { Vec::new() };
+        models.sort_by_key(|model| index.get(&model.point).copied());
+        Ok(Self { folder: folder.clone(), study, manifest, outcomes, models, bootstrap, index })
     }
 
     /// What became of `point`.
