@@ -16,7 +16,7 @@ pub struct Costs(BTreeMap<Unit, f64>);
 impl Costs {
     /// Takes `ns(unit)` for each unit, to the nearest picosecond from 0 to 4 ms.
     pub fn new(ns: impl Fn(Unit) -> f64) -> Self {
-        let cost = |(unit, _)| (unit, (ns(unit).max(0.0).min(MOST_NS) * 1e3).round() / 1e3);
+        let cost = |(unit, _)| (unit, (ns(unit).clamp(0.0, MOST_NS) * 1e3).round() / 1e3);
         Self(Unit::COUNTERS.map(cost).into())
     }
 

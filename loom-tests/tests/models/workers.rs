@@ -73,6 +73,7 @@ fn marking() -> &'static str {
 fn mark_bits_sharing_and_termination() {
     Protocol::holds("Mark bits, work sharing and termination", 1, marking, &["shared", "not shared"])
         .twin("setting marks split in two", (Split, "fetch_or", "trace/pen.rs"), "unmarked")
+        .twin("dropping the atomics on a relaxed load", (Relax, "load", "workers/sharing.rs"), "unmarked")
         .twin("idle workers not counted", (Drop, "fetch_sub", "workers/sharing.rs"), "maximum number of branches")
         .print();
 }

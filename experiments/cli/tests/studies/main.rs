@@ -3,6 +3,7 @@
 mod dumps;
 mod failures;
 mod files;
+mod models;
 mod outside;
 mod sweeps;
 
