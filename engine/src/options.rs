@@ -309,7 +309,8 @@ impl Options {
         }
     }
 
-    /// The value given for `flag`, or else its default: the policy's own if it declared one.
+    /// The value given for `flag`, or else its default: the policy's own if it declared one. Nobody can give a
+    /// flag that the policy does not declare.
     pub fn get<T: FlagType>(&self, flag: &Flag<T>) -> T {
         let declaration = self.declaration(flag.0.name).unwrap_or(&flag.0);
         T::from_value(self.given.get(flag.0.name).or(declaration.default_value().as_ref()), declaration)

@@ -120,6 +120,7 @@ unsafe impl Policy for TwoGenerations {
     }
 
     fn audit(&self, census: &Census) -> Result<(), Flaw> {
-        census.require("lies in free space", |words| self.old.holds(&words) || self.nursery.holds(&words))
+        census.require("lies in free space", |words| self.old.holds(&words) || self.nursery.holds(&words))?;
+        census.require_slot_map(|object| object.0 < self.nursery.span().start)
     }
 }

@@ -123,7 +123,7 @@ impl<'a> Pause<'a> {
     /// Adds `amount` to a figure of the policy's own. Runs and reports show its total, so put the unit in `name`.
     ///
     /// # Panics
-    /// If `amount` is negative or not finite.
+    /// If `amount` is negative or not finite, or outside [`Self::collection`].
     pub fn measure(&self, name: &'static str, amount: f64) {
         assert!(amount.is_finite() && amount >= 0.0, "the metric `{name}` cannot grow by {amount}");
         self.record(|collection| *collection.metrics.entry(name.into()).or_default() += amount);
@@ -167,7 +167,12 @@ impl<'a> Pause<'a> {
     }
 
     fn record(&self, change: impl FnOnce(&mut Collection)) {
-        change(self.current.borrow_mut().as_mut().expect("this belongs inside `Pause::collection`"));
+        change(
+            self.current
+                .borrow_mut()
+                .as_mut()
+                .expect("phases, decisions, metrics and incidents are recorded only inside `Pause::collection`"),
+        );
     }
 
     fn checked_census(&self, name: &str, when: &str) -> Option<Census> {

@@ -122,7 +122,9 @@ impl Setup {
 
     /// The reservation, for a primitive that is being made.
     pub(crate) fn reserved(&self) -> Reserved {
-        self.reserved.clone().expect("the heap is reserved before its tables")
+        self.reserved
+            .clone()
+            .expect("call `Setup::reserve` or `Setup::reserve_fixed` before making a marker or a table")
     }
 
     /// Pre-touches only `spans` instead of the whole reservation.

@@ -13,7 +13,8 @@ use crate::sync::Ordering::{Acquire, Relaxed, Release};
 pub struct SlotMap(pub(crate) Bitmap);
 
 impl SlotMap {
-    /// Records the slots of `object`, which must be initialised: a concurrent scan may read them from now on.
+    /// Records the slots of `object`, which must be initialised: a concurrent scan may read them from now on. Any
+    /// threads may do this at once, even for the same object.
     #[inline]
     pub fn describe(self, memory: Memory, object: Object) {
         for (index, mask) in Bitmap::words_of(memory.shape(object, memory.header(object)).1) {

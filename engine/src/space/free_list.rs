@@ -284,7 +284,7 @@ impl FreeListSpace {
     }
 
     /// For the verifier: a test of whether a span is allocated.
-    pub fn allocation_map(&self) -> impl Fn(&Span) -> bool + use<> {
+    pub fn allocation_map(&self) -> impl Fn(Span) -> bool + use<> {
         let lists = self.lists.lock();
         let unswept = lists.stale.iter().filter(|chunk| chunk.start >= lists.cursor);
         let mut free: Vec<Span> = lists.current.iter().chain(unswept).chain([lists.open_run.clone()]).collect();

@@ -77,6 +77,7 @@ impl HoleSpace {
     }
 
     /// In a pause: frees every unmarked word, and returns how many are free. Allocation finds them as it needs them.
+    /// It poisons them, but leaves the slot map alone.
     pub fn sweep(&self, phase: &Phase) -> usize {
         let pieces = Claims::new(self.span(), 1 << 20);
         let counts = phase.parallel(|_| {

@@ -30,7 +30,8 @@ pub trait Marking: Copy + Sync {
         false
     }
 
-    /// An object whose references are these 32-bit cells has been marked.
+    /// An object whose references are these 32-bit cells, perhaps none, has been marked. Two workers may both find it,
+    /// even at once, so this must do no harm if repeated. [`SlotMap::describe`](crate::memory::SlotMap::describe) does none.
     #[inline(always)]
     fn found(&self, _object: Object, _cells: Range<usize>) {}
 
@@ -88,12 +89,13 @@ impl Marker {
         Inbox(Arc::clone(&self.pool))
     }
 
-    /// Marks all that the roots reach.
+    /// Marks all that the roots reach. Like every trace, it stops at objects that are marked already.
     pub fn trace_roots<M: Marking>(&self, phase: &Phase, scope: M) {
         self.trace_roots_and_cards(phase, scope, &CardList::default(), |_| false);
     }
 
-    /// Marks all that is reachable from the roots, and from those targets of `cards` that are `wanted`.
+    /// Marks all that is reachable from the roots, and from those targets of `cards` that are `wanted`. That filter
+    /// only chooses where to start; `scope` says how far to go.
     pub fn trace_roots_and_cards<M: Marking>(
         &self,
         phase: &Phase,
@@ -178,8 +180,8 @@ impl Marker {
         phase.for_each_giving_way(&pieces, |piece| self.marks.clear(piece.clone()))
     }
 
-    /// In a pause: forgets an unfinished marking, marks and all.
-    pub fn abandon(&self, phase: &Phase) {
+    /// In a pause: clears every mark, and drops the work of any unfinished marking.
+    pub fn reset(&self, phase: &Phase) {
         self.pool.clear();
         if let Some((_, overflow)) = &self.overflow {
             overflow.clear(phase.extent());

@@ -56,6 +56,9 @@ impl History {
             _ if !was_freed && !was_forwarded => return self.in_some_phase(flaw),
             Source::Root(_) => "this root was missed",
             Source::Weak(_) => "this weak handle was neither updated nor cleared",
+            Source::Field { .. } if flaw.is_from_undescribed_field => {
+                "this field was not scanned; its holder is not in the slot map, so no card can lead to it"
+            }
             Source::Field { .. } => {
                 "this field was not scanned; if its holder was not traced, a barrier missed a store"
             }

@@ -21,12 +21,13 @@ use std::fmt::Write;
 pub struct Flaw {
     text: String,
     subject: Option<(Object, Source)>,
+    is_from_undescribed_field: bool,
 }
 
 impl Flaw {
     /// A flaw that concerns no one object. For those that do, see [`Census::require`].
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), subject: None }
+        Self { text: text.into(), subject: None, is_from_undescribed_field: false }
     }
 }
 
@@ -138,6 +139,10 @@ impl Census {
         if (object.0 + 1..object.0 + words).any(|word| std::mem::replace(numbers.at(word), INSIDE) != 0) {
             return flaw("overlaps another object");
         }
+        let described = self.slots.0.count(2 * object.0..2 * (object.0 + words));
+        if described != 0 && (described != cells.len() || described != self.slots.0.count(cells)) {
+            return flaw("lies where the slot map has the fields of a freed object: see `SlotMap::forget`");
+        }
         let number = self.objects.len() as u32;
         *numbers.at(object.0) = number + 1;
         self.objects.push((object, source));
@@ -193,19 +198,25 @@ impl Census {
         Ok(())
     }
 
-    /// Checks that the slot map has exactly the slots of each object for which `is_tenured`, and none of the others.
+    /// Checks that the slot map has the fields of each object for which `is_tenured`, and of no other.
     pub fn require_slot_map(&self, is_tenured: impl Fn(Object) -> bool) -> Result<(), Flaw> {
-        self.require("is described wrongly in the slot map", |span| {
-            let object = Object(span.start);
-            let (_, cells) = self.memory.shape(object, self.memory.header(object));
-            let expected = if is_tenured(object) { cells.len() } else { 0 };
-            self.slots.0.count(2 * span.start..2 * span.end) == expected && self.slots.0.count(cells) == expected
-        })
+        // The census has found that it has all of an object's fields or none.
+        let is_described = |object| self.memory.slots(object).next().map(|slot| self.slots.contains(slot));
+        let agrees = |wanted: bool| {
+            let is_tenured = &is_tenured;
+            move |span: Span| {
+                is_described(Object(span.start)) != Some(!wanted) || is_tenured(Object(span.start)) != wanted
+            }
+        };
+        self.require("is tenured, but missing from the slot map: see `SlotMap::describe`", agrees(true))?;
+        self.require("is in the slot map, but not tenured: see `SlotMap::forget`", agrees(false))
     }
 
     fn flaw(&self, object: Object, mut source: Source, problem: &str) -> Flaw {
         const SHOWN: usize = 6;
         let subject = Some((object, source));
+        let is_from_undescribed_field = matches!(source, Source::Field { holder, .. }
+            if self.memory.slots(self.objects[holder as usize].0).all(|slot| !self.slots.contains(slot)));
         let address = |object: Object| format!("{:#x}", object.0 * WORD_BYTES);
         let mut steps = Vec::new();
         let mut path = loop {
@@ -224,6 +235,10 @@ impl Census {
         for &(holder, index) in steps.iter().take(SHOWN).rev() {
             write!(path, " -> field {index} of {}", address(holder)).expect("strings grow");
         }
-        Flaw { text: format!("the object at {} {problem}; path: {path}", address(object)), subject }
+        Flaw {
+            text: format!("the object at {} {problem}; path: {path}", address(object)),
+            subject,
+            is_from_undescribed_field,
+        }
     }
 }

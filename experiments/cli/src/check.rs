@@ -3,8 +3,9 @@
 //! Invariant: unless one check is chosen, each has a process of its own, so a crash or a hang is a failure with a name.
 
 use crate::Error;
+use crate::arguments::Flags;
 use gclab_harness::Registry;
-use gclab_harness::conformance::{Check, Coverage, checks};
+use gclab_harness::conformance::{Coverage, Subject, checks};
 use std::io::Write;
 use std::time::Duration;
 
@@ -12,6 +13,8 @@ use std::time::Duration;
 pub struct Arguments {
     /// The policy's name
     policy: String,
+    #[command(flatten)]
+    flags: Flags,
     /// Every case in every setting, which takes minutes
     #[arg(long)]
     full: bool,
@@ -26,7 +29,7 @@ pub struct Arguments {
 pub fn check(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) -> Result<(), Error> {
     let (name, only) = (&arguments.policy, arguments.only.as_deref().unwrap_or_default());
     let (coverage, seconds) = if arguments.full { (Coverage::Full, 900) } else { (Coverage::Sample, 60) };
-    let mut chosen = checks(registry, registry.policy(name)?, coverage);
+    let mut chosen = checks(Subject::new(registry, name, &arguments.flags.0)?, coverage);
     if let Some(check) = chosen.iter().find(|check| check.name == only) {
         let outcome = check.run();
         writeln!(out, "{}", outcome.as_ref().err().map_or("ok", String::as_str))?;
@@ -38,14 +41,15 @@ pub fn check(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) ->
     }
 
     let (lab, limit) = (crate::sweep::lab(registry)?, Duration::from_secs(arguments.timeout.unwrap_or(seconds)));
-    let attempt = |check: &Check| {
-        let words = ["check", name, "--only", &check.name].into_iter().chain(arguments.full.then_some("--full"));
-        lab.attempt(&words.collect::<Vec<_>>(), limit)
-    };
+    let flags = arguments.flags.0.iter().map(String::as_str).chain(arguments.full.then_some("--full"));
+    let words: Vec<_> = ["check", name].into_iter().chain(flags).chain(["--only"]).collect();
     for (passed, check) in chosen.iter().enumerate() {
-        if let Err(cause) = attempt(check)? {
-            let again = check.command(name, coverage);
-            writeln!(out, "FAILED {}\n\n{cause}\n\nRun it again with: {again}", check.name)?;
+        if let Err(cause) = lab.attempt(&[&words[..], &[&check.name]].concat(), limit)? {
+            let program = std::env::args_os().next().unwrap_or_default();
+            let again = format!("{} {} '{}'", program.display(), words.join(" "), check.name);
+            let hint =
+                if cause.starts_with("signal") { "\nA build with debug assertions checks every address." } else { "" };
+            writeln!(out, "FAILED {}\n\n{cause}{hint}\n\nRun it again with: {again}", check.name)?;
             return Err(Error::Other(format!("{name} failed after passing {passed} of {} checks", chosen.len())));
         }
         writeln!(out, "ok {}", check.name)?;

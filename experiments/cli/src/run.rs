@@ -107,7 +107,10 @@ fn summarise(record: &RunRecord, measured: &Measurements, out: &mut dyn Write) -
         row("latency", join(["p50", "p99", "p99.9", "max"].map(|key| format!("{key} {:.3} ms", latency[key]))))?;
     }
     if !measured.metrics.is_empty() {
-        row("own metrics", join(measured.metrics.iter().map(|(name, total)| format!("{name} {total}"))))?;
+        row(
+            "own metrics",
+            join(measured.metrics.iter().map(|(name, total)| format!("{name} {}", (total * 1e3).round() / 1e3))),
+        )?;
     }
     if let Some(unavailable) = &measured.unavailable_counters {
         row("counters", describe_counters(measured, unavailable))?;

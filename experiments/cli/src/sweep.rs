@@ -50,16 +50,19 @@ enum Executor {
 
 /// This executable.
 pub fn lab(registry: &Registry) -> Result<Lab<'_>, Error> {
+    let executable = std::env::current_exe()?;
+    let program = executable.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let build = Build {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         commit: option_env!("GCLAB_COMMIT").map(str::to_owned),
-        dirty: option_env!("GCLAB_DIRTY").map(|dirty| dirty == "true"),
+        dirty: option_env!("GCLAB_DIRTY").filter(|_| program == "gclab").map(|dirty| dirty == "true"),
         compiler: env!("GCLAB_COMPILER").to_owned(),
         flags: env!("GCLAB_FLAGS").to_owned(),
         debug_assertions: cfg!(debug_assertions),
         binary_sha1: String::new(),
+        program,
     };
-    Ok(Lab::new(registry, std::env::current_exe()?, build))
+    Ok(Lab::new(registry, executable, build))
 }
 
 pub fn sweep(registry: &Registry, arguments: &Arguments, out: &mut dyn Write) -> Result<(), Error> {

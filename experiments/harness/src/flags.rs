@@ -100,7 +100,11 @@ impl Registry {
                 problems.extend(problem.map(|problem| (flag, problem)));
             }
         }
-        let problems: Vec<_> = problems.iter().map(|(flag, problem)| format!("{flag}: {problem}")).collect();
+        let described = |(flag, problem): &(&str, String)| {
+            let repeated = format!("{}: ", flag.trim_start_matches("-XX:"));
+            format!("{flag}: {}", problem.trim_start_matches(&repeated))
+        };
+        let problems: Vec<_> = problems.iter().map(described).collect();
         match &problems[..] {
             [] => Ok((policy, options)),
             [only] => Err(ConfigError(only.clone())),

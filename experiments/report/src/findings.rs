@@ -34,6 +34,8 @@ pub fn warnings(results: &Results) -> Vec<String> {
     };
     let warnings = [
         (manifest.build.debug_assertions).then(|| "This is a debug build. Time things with --release.".to_owned()),
+        (results.study.runs < 3)
+            .then(|| "With under 3 runs of each point, intervals are too wide to tell much.".to_owned()),
         (failed > 0)
             .then(|| format!("Failed runs: {failed}. They are listed with their causes, and count as no time.")),
         (missing > 0).then(|| format!("Runs still to do: {missing}. Sweeping again resumes the study.")),

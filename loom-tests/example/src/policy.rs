@@ -76,7 +76,7 @@ impl<B> MarkSweep<B> {
     }
 
     fn start_marking(&self, phase: &Phase) {
-        self.marker.abandon(phase);
+        self.marker.reset(phase);
         self.watch.cards.fill(self.space.span(), Card::Clean);
         self.marker.inbox().send(phase.roots().objects());
         self.space.mark_new_objects();
@@ -179,7 +179,6 @@ unsafe impl<B: Wiring> Policy for MarkSweep<B> {
     }
 
     fn audit(&self, census: &Census) -> Result<(), Flaw> {
-        let is_allocated = self.space.allocation_map();
-        census.require("lies in free space", |words| is_allocated(&words))
+        census.require("lies in free space", self.space.allocation_map())
     }
 }

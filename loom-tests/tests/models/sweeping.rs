@@ -39,7 +39,7 @@ fn allocating(is_born_marked: bool) -> &'static str {
 
     let is_allocated = space.allocation_map();
     for object in [&live, &new] {
-        require!(is_allocated(object), "the sweep freed the live object at {object:?}");
+        require!(is_allocated(object.clone()), "the sweep freed the live object at {object:?}");
         require!(slots.contains(lab.slot(Object(object.start), 0)), "the slot map has lost the object at {object:?}");
     }
     require!(space.free_words() == 4, "garbage is left");

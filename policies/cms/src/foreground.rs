@@ -41,7 +41,7 @@ impl Collector {
         pause.parallel_if(self.settings.parallel_compaction, || {
             if stage != Stage::Idle {
                 pause.phase("abandon cycle", |phase| {
-                    self.marker().abandon(phase);
+                    self.marker().reset(phase);
                     self.old.mod_union.clear(space.span());
                 });
             }

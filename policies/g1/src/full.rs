@@ -37,7 +37,7 @@ impl G1 {
             let before = self.regions.regions();
             let heap = pause.phase("prepare", |phase| {
                 if std::mem::take(&mut state.has_marks) {
-                    self.marker().abandon(phase);
+                    self.marker().reset(phase);
                 }
                 let tenured = tenured_spans(&before);
                 let cards = self.cards.settle(&tenured);

@@ -85,7 +85,7 @@ impl Generations {
 
     /// Checks the spaces, the slot map and the cards.
     pub fn audit(&self, census: &Census) -> Result<(), Flaw> {
-        self.young.audit(census, |words| self.old.holds(words))
+        self.young.audit(census, |words| self.old.holds(&words))
     }
 
     /// Lets `fill`, which is told the capacity, use the old generation up to its greatest size.

@@ -113,9 +113,9 @@ impl Young {
     }
 
     /// Checks the spaces, the slot map and the cards. `is_allocated_old` judges the words of an old object.
-    pub fn audit(&self, census: &Census, is_allocated_old: impl Fn(&Span) -> bool) -> Result<(), Flaw> {
+    pub fn audit(&self, census: &Census, is_allocated_old: impl Fn(Span) -> bool) -> Result<(), Flaw> {
         let is_allocated =
-            |words: Span| self.spaces().iter().any(|space| space.holds(&words)) || is_allocated_old(&words);
+            |words: Span| self.spaces().iter().any(|space| space.holds(&words)) || is_allocated_old(words);
         census.require("lies in free space", is_allocated)?;
         census.require_slot_map(|object| !self.contains(object))?;
         census.require_references("is young, but an old object refers to it from a clean card", |slot, target| {

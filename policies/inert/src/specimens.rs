@@ -79,6 +79,6 @@ impl Specimen for Regions {
     }
 
     fn discard(&self, phase: &Phase) {
-        self.marker.abandon(phase);
+        self.marker.reset(phase);
     }
 }

@@ -24,7 +24,7 @@ impl MarkSweep {
     fn mark_and_sweep(&self, pause: &Pause, cause: Cause) {
         let heap = self.space.span();
         pause.collection("full", Kind::Full, cause, || {
-            pause.phase("reset", |phase| self.marker.abandon(phase));
+            pause.phase("reset", |phase| self.marker.reset(phase));
             pause.phase("mark", |phase| {
                 self.marker.trace_roots(phase, (heap.start, heap.end));
                 self.marker.clear_weak(phase, (heap.start, heap.end));

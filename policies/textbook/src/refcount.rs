@@ -49,11 +49,16 @@ pub struct SlotLogger {
 }
 
 impl SlotLogger {
+    #[inline(always)]
+    fn is_unlogged(&self, slot: Slot) -> bool {
+        self.bytes.at(slot.word()).load(Acquire) & unlogged_bit(slot) != 0
+    }
+
     #[cold]
     #[inline(never)]
     fn log(&self, memory: Memory, slot: Slot) {
         let old = memory.peek(slot);
-        // Pairs with the load in `before_store` and with itself: nobody stores before the bit is clear, so the one
+        // Pairs with the load in `is_unlogged` and with itself: nobody stores before the bit is clear, so the one
         // thread that clears it has read the original target.
         if self.bytes.at(slot.word()).fetch_and(!unlogged_bit(slot), AcqRel) & unlogged_bit(slot) != 0 {
             self.own.borrow_mut().push((slot, old));
@@ -65,14 +70,13 @@ impl SlotLogger {
 unsafe impl Barrier for SlotLogger {
     #[inline(always)]
     fn before_store(&self, memory: Memory, store: Store) {
-        if self.would_record(memory, store) == Some(true) {
+        if self.is_unlogged(store.slot) {
             self.log(memory, store.slot);
         }
     }
 
-    #[inline(always)]
     fn would_record(&self, _: Memory, store: Store) -> Option<bool> {
-        Some(self.bytes.at(store.slot.word()).load(Acquire) & unlogged_bit(store.slot) != 0)
+        Some(self.is_unlogged(store.slot))
     }
 
     fn flush(&self) {

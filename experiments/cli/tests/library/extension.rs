@@ -9,7 +9,7 @@ use gclab::engine::mutator::{Global, Mutator};
 use gclab::engine::options::{Declaration, Flag};
 use gclab::engine::verify::{Census, Flaw};
 use gclab::engine::{ConfigError, OutOfMemory, record};
-use gclab::harness::conformance::{Coverage, checks};
+use gclab::harness::conformance::{Coverage, Subject, checks};
 use gclab::harness::record::Status;
 use gclab::workloads::{Key, Params, Rng, Workload};
 use gclab::{PolicySpec, Registry};
@@ -140,7 +140,7 @@ fn the_new_workload_runs_on_every_policy() {
 #[test]
 fn the_new_policy_passes_the_conformance_checks_of_a_built_in_workload() {
     let registry = extended();
-    let mut all = checks(&registry, registry.policy("custom").unwrap(), Coverage::Sample);
+    let mut all = checks(Subject::new(&registry, "custom", &[]).unwrap(), Coverage::Sample);
     all.retain(|check| check.name.contains("graph") || check.name.contains("BulkCopy"));
     assert!(all.len() > 1);
     all.iter().for_each(|check| assert_eq!(check.run(), Ok(()), "{}", check.name));

@@ -2,8 +2,7 @@
 //!
 //! Invariant: a case fails by panicking on a mutator thread, or by a finding of the verifier.
 
-use super::{Check, Coverage, limits, races, shapes};
-use crate::{RegisteredPolicy, Registry};
+use super::{Check, Coverage, Subject, limits, races, shapes};
 use gclab_engine::barrier::Barrier;
 use gclab_engine::{Heap, HeapConfig};
 use gclab_workloads::{Failure, on_one_thread};
@@ -60,15 +59,11 @@ impl HardCase {
     }
 }
 
-pub(super) fn checks<'r>(
-    registry: &'r Registry,
-    policy: &'r RegisteredPolicy,
-    coverage: Coverage,
-    workers_flag: Option<&str>,
-) -> Vec<Check<'r>> {
+pub(super) fn checks<'r>(subject: Subject<'r>, coverage: Coverage, workers_flag: Option<&str>) -> Vec<Check<'r>> {
     use HardCase::*;
     let (width, depth, garbage) =
         if coverage == Coverage::Full { (3_000_000, 10_000_000, 3) } else { (200_000, 300_000, 1) };
+    let policy = subject.policy;
     let is_generational = policy.declares("MaxNewSize");
     let cases = [
         HugeOldArray { length: width },
@@ -90,7 +85,7 @@ pub(super) fn checks<'r>(
             flags.extend(policy.declares("MaxTenuringThreshold").then(|| "-XX:MaxTenuringThreshold=0".into()));
         }
         Check::new(format!("{case:?} on {} {}", policy.spec.name, flags.join(" ")), move || {
-            let (_, options) = registry.configure(Some(policy.spec.name), &flags).map_err(|error| error.0)?;
+            let options = subject.options(&flags)?;
             let config = HeapConfig { mutators: case.mutators(), verify: true, ..HeapConfig::with_options(options) };
             (policy.hard_case)(case, config)
         })

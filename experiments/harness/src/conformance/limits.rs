@@ -50,7 +50,8 @@ pub fn fill_up<B: Barrier>(heap: &Heap<B>, m: &mut Mutator<B>, garbage: usize) -
     assert_list(m, &list, length, false);
 
     list.set(m, None);
-    (0..length / 2).try_for_each(|number| prepend(m, &list, number, false))?;
+    let refilled = (0..length / 2).try_for_each(|number| prepend(m, &list, number, false));
+    assert!(refilled.is_ok(), "memory ran out again, though the list that filled it had been dropped");
     churn(m, heap_bytes(heap) / 1024)?;
     assert_list(m, &list, length / 2, false);
     Ok(())

@@ -13,8 +13,8 @@ pub(crate) use hard::HardCase;
 use crate::record::{RunRecord, Status};
 use crate::torture::Trial;
 use crate::{Cpus, RegisteredPolicy, Registry, RunRequest};
-use gclab_engine::options::{PARALLEL_GC_THREADS, format_size};
-use gclab_engine::os;
+use gclab_engine::options::{Declaration, Options, PARALLEL_GC_THREADS, format_size};
+use gclab_engine::{ConfigError, os};
 use gclab_workloads::Description;
 use gclab_workloads::expected::{self, Case};
 
@@ -43,25 +43,44 @@ impl<'r> Check<'r> {
     pub fn run(&self) -> Result<(), String> {
         (self.body)()
     }
+}
 
-    /// The command that runs only this check, which is one of `policy` at this `coverage`.
-    pub fn command(&self, policy: &str, coverage: Coverage) -> String {
-        let full = if coverage == Coverage::Full { " --full" } else { "" };
-        format!("gclab check {policy}{full} --only '{}'", self.name)
+/// A policy to check, with any flags of its own.
+#[derive(Clone, Copy)]
+pub struct Subject<'r> {
+    registry: &'r Registry,
+    policy: &'r RegisteredPolicy,
+    flags: &'r [String],
+}
+
+impl<'r> Subject<'r> {
+    /// The policy called `name`. The checks choose sizes and thread counts, so `flags` may not.
+    pub fn new(registry: &'r Registry, name: &str, flags: &'r [String]) -> Result<Self, ConfigError> {
+        let (policy, options) = registry.configure(Some(name), flags)?;
+        let is_chosen = |option: &&Declaration| CHOSEN_BY_CHECKS.contains(&option.name);
+        let chosen: Vec<_> = options.declared().iter().filter(is_chosen).cloned().collect();
+        options.refuse_given(&chosen, "in a check, which chooses it")?;
+        Ok(Self { registry, policy, flags })
+    }
+
+    fn options(self, more: &[String]) -> Result<Options, String> {
+        let configured = self.registry.configure(Some(self.policy.spec.name), &[self.flags, more].concat());
+        configured.map(|(_, options)| options).map_err(|error| error.0)
     }
 }
 
-/// Every check of `policy`.
-pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage: Coverage) -> Vec<Check<'r>> {
+/// Every check of `subject`.
+pub fn checks(subject: Subject<'_>, coverage: Coverage) -> Vec<Check<'_>> {
+    let Subject { registry, policy, .. } = subject;
     let mut all = Vec::new();
     // The hard cases come first, as they run under the verifier and are small, so their failures say the most.
     let workers: &[usize] = if coverage == Coverage::Full { &WORKER_COUNTS } else { &[4] };
     for flag in worker_flags(policy, workers) {
-        all.extend(hard::checks(registry, policy, coverage, flag.as_deref()));
+        all.extend(hard::checks(subject, coverage, flag.as_deref()));
     }
     let known = expected::cases().iter().filter(|case| registry.workload(&case.workload).is_ok());
     for (index, case) in known.enumerate() {
-        let mut requests = settings(registry, policy, case);
+        let mut requests = settings(subject, case);
         match (coverage, case.size == "small") {
             (Coverage::Full, true) => {}
             (Coverage::Full, false) if policy.spec.reclaims => requests.truncate(1),
@@ -75,7 +94,7 @@ pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage
     }
     let is_own = |workload: &&Description| expected::cases().iter().all(|case| case.workload != workload.name);
     for workload in registry.workloads().iter().filter(is_own) {
-        let plain = request(registry, policy, workload.name, vec!["size=small".into()]);
+        let plain = request(subject, workload.name, vec!["size=small".into()]);
         let harsh = RunRequest { verify: true, stress_bytes: policy.spec.reclaims.then_some(1 << 20), ..plain.clone() };
         // One that needs more than its name to run, such as a file, is left out.
         if registry.resolve(&plain).is_ok() {
@@ -83,12 +102,14 @@ pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage
         }
     }
     for seed in 0..if coverage == Coverage::Full { 100 } else { 3 } {
-        all.push(Check::new(Trial::new(policy, seed).to_string(), move || Trial::new(policy, seed).run().map(drop)));
+        let trial = move || Trial::with_options(policy, subject.options(&[]).expect("they were accepted"), seed);
+        all.push(Check::new(trial().to_string(), move || trial().run().map(drop)));
     }
     all.extend(
-        registry.workload("list").is_ok().then(|| {
-            Check::new(format!("restricted CPUs on {}", policy.spec.name), || restricted_cpus(registry, policy))
-        }),
+        registry
+            .workload("list")
+            .is_ok()
+            .then(|| Check::new(format!("restricted CPUs on {}", policy.spec.name), move || restricted_cpus(subject))),
     );
     all
 }
@@ -99,18 +120,19 @@ pub fn checks<'r>(registry: &'r Registry, policy: &'r RegisteredPolicy, coverage
 /// At the first that fails.
 #[track_caller]
 pub fn assert_conforms(registry: &Registry, name: &str) {
-    let policy = registry.policy(name).unwrap_or_else(|error| panic!("{error}"));
-    for check in checks(registry, policy, Coverage::Sample) {
+    let subject = Subject::new(registry, name, &[]).unwrap_or_else(|error| panic!("{error}"));
+    for check in checks(subject, Coverage::Sample) {
         // Named beforehand, in case it takes the process down.
         eprintln!("{}", check.name);
         if let Err(cause) = check.run() {
-            panic!("{}\n    {cause}\n    run it again with: {}", check.name, check.command(name, Coverage::Sample));
+            panic!("{0}\n    {cause}\n    run it again with: check {name} --only '{0}'", check.name);
         }
     }
 }
 
 /// Three or four cases of each workload, with different thread counts.
 const SAMPLE_STRIDE: usize = 3;
+const CHOSEN_BY_CHECKS: [&str; 5] = ["InitialHeapSize", "MaxHeapSize", "NewSize", "MaxNewSize", "ParallelGCThreads"];
 const WORKER_COUNTS: [usize; 4] = [1, 2, 7, 32];
 
 /// The flag for each count, or just no flag if the policy has one worker.
@@ -120,10 +142,10 @@ fn worker_flags(policy: &RegisteredPolicy, counts: &[usize]) -> Vec<Option<Strin
 }
 
 /// A run in a heap that suits the policy.
-fn request(registry: &Registry, policy: &RegisteredPolicy, workload: &str, keys: Vec<String>) -> RunRequest {
+fn request(Subject { registry, policy, flags }: Subject, workload: &str, keys: Vec<String>) -> RunRequest {
     let usual = registry.workload(workload).and_then(|it| Ok(it.recommended_heap(&it.params(&keys)?)));
     let larger = usual.ok().filter(|_| policy.spec.heap_factor > 1).map(|bytes| bytes * policy.spec.heap_factor);
-    let flags = Vec::from_iter(larger.map(|bytes| format!("--heap={}", format_size(bytes))));
+    let flags = flags.iter().cloned().chain(larger.map(|bytes| format!("--heap={}", format_size(bytes)))).collect();
     RunRequest {
         workload: workload.into(),
         keys,
@@ -134,8 +156,9 @@ fn request(registry: &Registry, policy: &RegisteredPolicy, workload: &str, keys:
 }
 
 /// The ways to run a case, the plain one first.
-fn settings(registry: &Registry, policy: &RegisteredPolicy, case: &Case) -> Vec<RunRequest> {
-    let plain = request(registry, policy, &case.workload, case.words());
+fn settings(subject: Subject, case: &Case) -> Vec<RunRequest> {
+    let policy = subject.policy;
+    let plain = request(subject, &case.workload, case.words());
     let verified = RunRequest { verify: true, ..plain.clone() };
     let mut all = vec![
         plain.clone(),
@@ -157,9 +180,9 @@ fn execute(registry: &Registry, request: &RunRequest) -> Result<RunRecord, Strin
     let record = registry.resolve(request).and_then(|run| run.execute()).map_err(|error| error.0)?;
     match &record.error {
         None => Ok(record),
-        Some(_) if record.status == Status::OutOfMemory => {
-            Err("memory ran out: the policy leaks, or needs `PolicySpec::needing_heap`".into())
-        }
+        Some(cause) if record.status == Status::OutOfMemory => Err(format!(
+            "{cause}\nUnless the policy leaks, register it with `PolicySpec::needing_heap(2)`, as `marksweep` is."
+        )),
         Some(cause) => Err(cause.clone()),
     }
 }
@@ -182,12 +205,12 @@ fn matches(registry: &Registry, request: &RunRequest, case: &Case) -> Result<(),
 }
 
 /// Runs on a set of CPUs that has gaps and omits the first, as far as the machine allows.
-fn restricted_cpus(registry: &Registry, policy: &RegisteredPolicy) -> Result<(), String> {
+fn restricted_cpus(subject: Subject) -> Result<(), String> {
     let cpus: Vec<_> = os::allowed_cpus().iter().copied().rev().step_by(2).take(4).collect();
     for threads in [cpus.len(), cpus.len() + 1] {
         let keys = vec!["size=small".into(), format!("threads={threads}")];
-        let request = RunRequest { cpus: Cpus::List(cpus.clone()), ..request(registry, policy, "list", keys) };
-        let record = execute(registry, &request)?;
+        let request = RunRequest { cpus: Cpus::List(cpus.clone()), ..request(subject, "list", keys) };
+        let record = execute(subject.registry, &request)?;
         let must_be_pinned = cfg!(target_os = "linux") && cpus.len() == 1;
         let is_astray = |cpu: Option<usize>| cpu.map_or(must_be_pinned, |cpu| !cpus.contains(&cpu));
         if record.cpu_list != cpus || record.threads.len() < threads || record.threads.iter().any(|t| is_astray(t.cpu))

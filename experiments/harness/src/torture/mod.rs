@@ -12,6 +12,7 @@ use crate::RegisteredPolicy;
 use fastrand::Rng;
 use gclab_engine::HeapConfig;
 use gclab_engine::events::Incident;
+use gclab_engine::options::Options;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -81,12 +82,16 @@ impl Tally {
 impl<'r> Trial<'r> {
     /// The trial of `policy` that `seed` stands for.
     pub fn new(policy: &'r RegisteredPolicy, seed: u64) -> Self {
+        Self::with_options(policy, policy.options(), seed)
+    }
+
+    /// Like [`Self::new`], starting from `options`.
+    pub(crate) fn with_options(policy: &'r RegisteredPolicy, options: Options, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let threads = pick(&mut rng, &THREAD_COUNTS);
         let program = Program { seed: rng.u64(..), threads };
         let (verify, stress_bytes) = (rng.bool(), pick(&mut rng, &[None, None, Some(32 << 10), Some(128 << 10)]));
-        let config =
-            HeapConfig { mutators: threads, verify, stress_bytes, ..HeapConfig::with_options(policy.options()) };
+        let config = HeapConfig { mutators: threads, verify, stress_bytes, ..HeapConfig::with_options(options) };
         let settings =
             vec![format!("seed={seed} threads={threads} verify={verify} stress={}", stress_bytes.unwrap_or(0))];
         let mut trial = Self { policy, config, settings, program };

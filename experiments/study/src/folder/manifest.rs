@@ -12,11 +12,13 @@ pub const FORMAT: u32 = 1;
 /// Which program made the results.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Build {
+    /// The executable's name. Any other than `gclab` may have code of its own, of which only the digest tells.
+    pub program: String,
     /// gclab's version.
     pub version: String,
     /// Its commit, if it was built from a repository or an artifact.
     pub commit: Option<String>,
-    /// Whether the source differed from that commit.
+    /// Whether the source differed from that commit. Unknown for another program.
     pub dirty: Option<bool>,
     /// The compiler's version.
     pub compiler: String,
