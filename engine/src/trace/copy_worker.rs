@@ -4,7 +4,7 @@
 //! its stack, in its pipeline or in its current cluster.
 
 use super::copy_buffer::CopyBuffer;
-use super::frontier::{Cluster, ClusterRoom, Pipeline, Reach, is_near, push_chosen, push_if};
+use super::frontier::{Cluster, ClusterRoom, LINE_WORDS, Pipeline, Reach, is_near, push_chosen, push_if};
 use super::{Destination, Evacuated, Evacuation};
 use crate::barrier::CardClaims;
 use crate::memory::{Header, Memory, Object, Slot, SlotMap, WORD_BYTES, with_popcount};
@@ -23,12 +23,19 @@ const SMALL_WORDS: usize = 32;
 const RETIRE_FRACTION: usize = 8;
 /// An object of more than a few times this size is copied in parts, which workers can share.
 const PART_WORDS: usize = 2048;
+/// The body of a leaf up to this size waits while its first lines are prefetched.
+const DEFERRED_WORDS: usize = 4 * PART_WORDS;
+const BODY_PREFETCH_WORDS: usize = 256;
+const BODIES_WAITING: usize = 2;
 const PIPELINE_DEPTH: usize = 24;
 /// This close to leaving the pipeline a header has arrived, and the lines around it are requested.
 const SECOND_PREFETCH: usize = 8;
 const DESTINATION_PREFETCH_WORDS: usize = 64;
 
 static BUFFER_SOURCES: [Destination; 2] = [Destination::Survivor, Destination::Old];
+
+/// Where words come from, where they go, and how many there are.
+type Body = (usize, usize, usize);
 
 /// Where an evacuation starts from.
 pub(super) struct Sources<'a> {
@@ -48,6 +55,7 @@ pub(super) struct Copier<'a, E: Evacuation, W: Mode> {
     /// Slots whose targets were condemned when they were pushed.
     stack: Vec<Task>,
     pipeline: Pipeline<(Slot, Object), PIPELINE_DEPTH>,
+    bodies: Pipeline<Body, BODIES_WAITING>,
     reach: Reach,
     buffers: [CopyBuffer; 2],
     /// Whether each destination has refused a small request.
@@ -70,6 +78,7 @@ impl<'a, E: Evacuation, W: Mode> Copier<'a, E, W> {
             pool,
             stack,
             pipeline,
+            bodies: Pipeline::new(),
             reach,
             buffers,
             is_full: [false; 2],
@@ -100,6 +109,9 @@ impl<'a, E: Evacuation, W: Mode> Copier<'a, E, W> {
         while let Some(batch) = self.pool.take(worker, || false) {
             self.stack.extend(batch);
             self.drain(worker, true);
+        }
+        while let Some((from, to, words)) = self.bodies.pop() {
+            self.memory.copy(from, self.memory, to, words);
         }
         self.retire(Destination::Survivor);
         self.retire(Destination::Old);
@@ -341,8 +353,12 @@ impl<'a, E: Evacuation, W: Mode> Copier<'a, E, W> {
         }
         let is_in_parts = W::SHARED && !is_buffered && words > 4 * PART_WORDS;
         // The word after the header has an array's length.
-        let body = if is_in_parts { 1 } else { words - 1 };
+        let is_deferred = cells.is_empty() && (SMALL_WORDS..=DEFERRED_WORDS).contains(&words);
+        let body = if is_in_parts || is_deferred { 1 } else { words - 1 };
         memory.copy(object.0 + 1, memory, copy.0 + 1, body);
+        if is_deferred {
+            self.defer_body((object.0 + 2, copy.0 + 2, words - 2));
+        }
         W::charge(Unit::Word, body);
         self.finish_copy(object, header, copy, destination, words);
         let first = copy.cell(header.first_reference()).0;
@@ -365,6 +381,19 @@ impl<'a, E: Evacuation, W: Mode> Copier<'a, E, W> {
             self.scan(cells);
         }
         copy
+    }
+
+    /// Requests the lines of a body that has no references, and copies one whose lines have had time to arrive.
+    #[inline(always)]
+    fn defer_body(&mut self, (from, to, words): Body) {
+        for offset in (0..words.min(BODY_PREFETCH_WORDS)).step_by(LINE_WORDS) {
+            self.memory.prefetch(from + offset + LINE_WORDS);
+            self.memory.prefetch(to + offset + LINE_WORDS);
+        }
+        W::charge(Unit::Word, words);
+        if let Some((from, to, words)) = self.bodies.push((from, to, words)) {
+            self.memory.copy(from, self.memory, to, words);
+        }
     }
 
     /// Copies and scans one part of the forwarded `object`. The task's hand-over has published the copy's first words.

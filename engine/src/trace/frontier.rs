@@ -9,7 +9,7 @@ use crate::workers::Task;
 
 /// Objects this close to their parent count as near.
 const NEAR_WORDS: usize = 128;
-const LINE_WORDS: usize = 8;
+pub(super) const LINE_WORDS: usize = 8;
 /// The most near objects that may wait; more count as distant.
 const CLUSTER_ROOM: usize = if cfg!(loom) { 2 } else { 32 };
 

@@ -250,7 +250,13 @@ impl<'a, M: Marking> Tracer<'a, M> {
             return None;
         }
         W::charge(Unit::Mark, 1);
-        let (words, cells) = memory.shape(object, memory.header(object));
+        let header = memory.header(object);
+        let (words, cells) = if header.first_reference() == 2 {
+            (header.short_words(), object.cell(2).0..object.cell(2).0 + header.short_references())
+        } else {
+            std::hint::black_box(());
+            memory.shape(object, header)
+        };
         if pen.mark(object, words) {
             scope.found_crossing(object.0..object.0 + words);
         }

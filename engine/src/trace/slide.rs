@@ -79,7 +79,14 @@ impl<'a> Slider<'a> {
         for (index, mask) in Bitmap::words_of(2 * piece.source.start..2 * piece.source.end) {
             let live = if STAYS { mask } else { mask & SlotMap::marked_cells(addresses.marks, index) };
             let ahead = index + PREFETCH_CARDS;
-            if ahead * 32 < piece.source.end && self.slots.0.word(ahead) != 0 {
+            let is_needed = || {
+                if STAYS {
+                    self.slots.0.word(ahead) != 0
+                } else {
+                    (addresses.marks.word(ahead / 2) >> (ahead % 2 * 32)) as u32 != 0
+                }
+            };
+            if ahead * 32 < piece.source.end && is_needed() {
                 (0..4).for_each(|line| memory.prefetch(ahead * 32 + line * 8));
             }
             let cells = self.slots.0.word(index) & live;
