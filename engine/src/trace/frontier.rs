@@ -60,7 +60,9 @@ pub(super) struct Reach {
 
 impl Reach {
     const SCALE: usize = 8;
-    const MOST_WORDS: usize = 16 * LINE_WORDS;
+    const MOST_WORDS: usize = 10 * LINE_WORDS;
+    /// Clusters vary widely, and a line too many costs far less than a line too few.
+    const MARGIN: usize = 3;
 
     /// A cluster that began at `first` covered the words `lowest..highest`.
     #[inline(always)]
@@ -73,7 +75,7 @@ impl Reach {
 
     #[inline(always)]
     pub fn prefetch(&self, memory: Memory, first: Object) {
-        let lines = |sum: usize| (sum / Self::SCALE + LINE_WORDS / 2) / LINE_WORDS;
+        let lines = |sum: usize| (Self::MARGIN * sum / Self::SCALE + LINE_WORDS / 2) / LINE_WORDS;
         for line in 0..lines(self.behind) {
             memory.prefetch(first.0.wrapping_sub((line + 1) * LINE_WORDS));
         }

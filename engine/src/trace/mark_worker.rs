@@ -225,6 +225,7 @@ impl<'a, M: Marking> Tracer<'a, M> {
                     self.grey.stack.reserve(cells.len());
                     for child in cells.rev().map(|cell| memory.load(Slot(cell))) {
                         if is_near(child, object) && scope.covers(child) && !scope.defers(child) && cluster.has_room() {
+                            memory.prefetch(child.0);
                             cluster.push(child);
                         } else {
                             push_if(&mut self.grey.stack, Task::single(child.0), scope.covers(child));
