@@ -73,7 +73,7 @@ impl<W: Mode> Pen<W> {
     #[inline(always)]
     pub fn set(marks: Bitmap, index: usize, bits: u64) {
         if W::SHARED {
-            W::charge_atomic(Unit::MarkAtomic);
+            W::write_marks(index);
             racy_point(128);
             marks.cell(index).fetch_or(bits, Relaxed);
         } else {

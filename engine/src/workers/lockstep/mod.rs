@@ -150,6 +150,10 @@ pub(crate) trait Mode {
     #[inline(always)]
     fn charge_atomic(_unit: Unit) {}
 
+    /// The worker sets bits in word `index` of the mark bitmap.
+    #[inline(always)]
+    fn write_marks(_index: usize) {}
+
     /// The worker needs the heap's `word`, and has `others` on their way from memory beside it.
     #[inline(always)]
     fn fetch(_word: usize, _others: usize) {}
@@ -186,6 +190,11 @@ impl Mode for Metered {
             let count = u8::from(stage.actor().uses_atomics);
             stage.charge(unit, count.into());
         });
+    }
+
+    fn write_marks(index: usize) {
+        Self::charge_atomic(Unit::MarkAtomic);
+        with_stage(|stage| stage.write_marks(index));
     }
 
     fn fetch(word: usize, others: usize) {

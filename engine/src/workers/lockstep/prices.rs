@@ -18,6 +18,8 @@ pub enum Unit {
     MarkDistant,
     /// What an atomic write of a word of marks adds to a plain one.
     MarkAtomic,
+    /// What it adds to that if another worker wrote that cache line of marks last.
+    MarkTransfer,
     /// Copying an object, apart from its words.
     Copy,
     /// Taking a slot to update through the stack and the prefetch queue.
@@ -48,13 +50,14 @@ pub enum Unit {
 
 impl Unit {
     /// Each unit in order, with the counter that tells how many of it a phase was charged for.
-    pub const COUNTERS: [(Self, &str); 19] = [
+    pub const COUNTERS: [(Self, &str); 20] = [
         (Self::Scan, "scans"),
         (Self::Stall, "stalls"),
         (Self::Mark, "marks"),
         (Self::MarkLink, "marked_links"),
         (Self::MarkDistant, "distant_marks"),
         (Self::MarkAtomic, "atomic_marks"),
+        (Self::MarkTransfer, "transferred_marks"),
         (Self::Copy, "copies"),
         (Self::CopyDistant, "distant_copies"),
         (Self::CopyAtomic, "atomic_copies"),

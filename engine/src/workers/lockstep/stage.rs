@@ -70,6 +70,8 @@ pub(super) struct Stage {
     actors: Vec<Actor>,
     workers: usize,
     pub current: usize,
+    /// For each cache line of the mark bitmap, the worker that wrote it last.
+    mark_writers: Vec<Option<u16>>,
     account: Account,
     job: Job,
 }
@@ -89,7 +91,7 @@ impl Stage {
             pages: [0; CACHED_PAGES],
         };
         let (account, job) = Default::default();
-        Self { prices, actors: vec![actor; gang], workers: 1, current: 0, account, job }
+        Self { prices, actors: vec![actor; gang], workers: 1, current: 0, mark_writers: Vec::new(), account, job }
     }
 
     #[inline]
@@ -136,6 +138,15 @@ impl Stage {
         pages[page % CACHED_PAGES] = page as u32;
         if !is_cached {
             self.charge(Unit::Stall, 1.0 / (1 + others) as f64);
+        }
+    }
+
+    #[inline]
+    pub fn write_marks(&mut self, index: usize) {
+        let (line, id) = (index / 8, self.current as u16);
+        self.mark_writers.resize(self.mark_writers.len().max(line + 1), None);
+        if self.mark_writers[line].replace(id).is_some_and(|last| last != id) {
+            self.charge(Unit::MarkTransfer, 1.0);
         }
     }
 

@@ -49,7 +49,7 @@ const BENCHMARKS: [Benchmark; 16] = [
     (Unit::Stall, Shape::ScatteredList, Step::Revisit, "mark", 1),
     (Unit::Mark, Shape::Tree, Step::Revisit, "mark", 1),
     (Unit::MarkDistant, Shape::ScatteredTree, Step::Revisit, "mark", 1),
-    (Unit::MarkAtomic, Shape::ScatteredTree, Step::Revisit, "mark", 2),
+    (Unit::MarkTransfer, Shape::ScatteredTree, Step::Revisit, "mark", 2),
     (Unit::Word, Shape::Buffers, Step::Scavenge, "copy", 1),
     (Unit::Copy, Shape::Tree, Step::Scavenge, "copy", 1),
     (Unit::CopyDistant, Shape::ScatteredTree, Step::Scavenge, "copy", 1),
@@ -73,7 +73,9 @@ impl Costs {
         // A thread of its own, as it gets pinned.
         let timing = || [1, 2].into_iter().map(|workers| equations::<P>(cpus, workers)).collect::<Result<Vec<_>, _>>();
         let equations = std::thread::scope(|scope| scope.spawn(timing).join()).expect("benchmarks do not panic")?;
-        let mut ns = solve(&Vec::from_iter(equations.into_iter().flatten()));
+        let counts = [(Unit::MarkAtomic, 1.0)].into();
+        let atomic = Equation { unit: Unit::MarkAtomic, ns: threads::atomic_ns(), counts };
+        let mut ns = solve(&Vec::from_iter(equations.into_iter().flatten().chain([atomic])));
         let pair = [cpus[0], cpus[cpus.len() - 1]];
         let transfer = if cpus.len() > 1 { threads::transfer_ns(pair) } else { ns[&Unit::Stall] };
         let (call, delay) = threads::wake_ns(pair);

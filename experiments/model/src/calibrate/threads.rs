@@ -1,5 +1,6 @@
-//! What it costs for two threads to get each other's attention.
+//! What it costs for threads to share memory, and to get each other's attention.
 
+use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -33,6 +34,20 @@ fn await_value(cell: &AtomicU64, value: u64) {
             thread::yield_now();
         }
     }
+}
+
+/// Nanoseconds that an atomic OR adds to a plain one, on a line that is in the cache.
+pub(super) fn atomic_ns() -> f64 {
+    const WRITES: usize = 1 << 14;
+    let cells = [0; 512].map(AtomicU64::new);
+    let time = |write: &dyn Fn(&AtomicU64)| {
+        let start = Instant::now();
+        (0..WRITES).for_each(|index| black_box(write)(&cells[index % cells.len()]));
+        start.elapsed().as_nanos() as f64 / WRITES as f64
+    };
+    let extra =
+        |_| time(&|cell| _ = cell.fetch_or(1, Relaxed)) - time(&|cell| cell.store(cell.load(Relaxed) | 1, Relaxed));
+    median((0..31).map(extra).collect())
 }
 
 /// Nanoseconds for a cache line to pass from one of `cpus` to the other.
