@@ -28,7 +28,7 @@ fn a_study_stores_its_models_and_their_costs_repeat_them() {
     let predictions = |model: &Value| model["parts"][0]["predictions"].as_array().unwrap().clone();
     assert_eq!((predictions(&again), &again["costs_ns"]), (predictions(&stored), &stored["costs_ns"]));
     let text = desk.gclab(0, &format!("model {LIST} --workers 32 --costs model.json --runs 1"));
-    assert!(text.contains("A model, not a measurement") && text.contains("a long chain"), "{text}");
+    assert!(text.contains("A model, not a measurement") && text.contains("Throughput lost, by CPUs"), "{text}");
 }
 
 #[test]

@@ -13,8 +13,9 @@ use gclab_engine::{ConfigError, Heap, HeapConfig};
 use shapes::Shape;
 use std::collections::BTreeMap;
 
-/// The fastest of these is the least disturbed.
-const REPETITIONS: usize = 4;
+/// A disturbance can last a second, so the benchmarks take turns, and each one's fastest time counts.
+const PASSES: usize = 3;
+const REPETITIONS: usize = 2;
 /// Each benchmark is dominated by its own unit or by those before it, so a few rounds settle the costs.
 const ROUNDS: usize = 20;
 /// Eden holds the largest shape.
@@ -71,11 +72,11 @@ impl Costs {
     pub fn measure<P: Policy>(cpus: &[usize]) -> Result<Self, ConfigError> {
         let cpus = &cpus[..cpus.len().min(2)];
         // A thread of its own, as it gets pinned.
-        let timing = || [1, 2].into_iter().map(|workers| equations::<P>(cpus, workers)).collect::<Result<Vec<_>, _>>();
-        let equations = std::thread::scope(|scope| scope.spawn(timing).join()).expect("benchmarks do not panic")?;
+        let timing = std::thread::scope(|scope| scope.spawn(|| equations::<P>(cpus)).join());
+        let equations = timing.expect("benchmarks do not panic")?;
         let counts = [(Unit::MarkAtomic, 1.0)].into();
         let atomic = Equation { unit: Unit::MarkAtomic, ns: threads::atomic_ns(), counts };
-        let mut ns = solve(&Vec::from_iter(equations.into_iter().flatten().chain([atomic])));
+        let mut ns = solve(&Vec::from_iter(equations.into_iter().chain([atomic])));
         let pair = [cpus[0], cpus[cpus.len() - 1]];
         let transfer = if cpus.len() > 1 { threads::transfer_ns(pair) } else { ns[&Unit::Stall] };
         let (call, delay) = threads::wake_ns(pair);
@@ -84,15 +85,22 @@ impl Costs {
     }
 }
 
-fn equations<P: Policy>(cpus: &[usize], workers: usize) -> Result<Vec<Equation>, ConfigError> {
-    let mut config = HeapConfig { cpus: cpus.to_vec(), ..HeapConfig::new::<P>(&SETTINGS)? };
-    config.options.set("ParallelGCThreads", &workers.to_string())?;
-    config.instruments.lockstep = Some(Lockstep::new(Costs::new(|_| 1.0).prices(), &[workers]));
-    let heap = Heap::new::<P>(config)?;
-    heap.pin_mutator(0);
-    let mut trials = BTreeMap::new();
-    let equation = |(unit, shape, step, name, _): Benchmark| {
-        let Trial { counted, timed } = trials.entry((shape, step)).or_insert_with(|| Trial::new(&heap, shape, step));
+fn equations<P: Policy>(cpus: &[usize]) -> Result<Vec<Equation>, ConfigError> {
+    let heap = |workers: usize| {
+        let mut config = HeapConfig { cpus: cpus.to_vec(), ..HeapConfig::new::<P>(&SETTINGS)? };
+        config.options.set("ParallelGCThreads", &workers.to_string())?;
+        config.instruments.lockstep = Some(Lockstep::new(Costs::new(|_| 1.0).prices(), &[workers]));
+        Heap::new::<P>(config)
+    };
+    let heaps = [heap(1)?, heap(2)?];
+    heaps[0].pin_mutator(0);
+    let mut trials =
+        BTreeMap::from(BENCHMARKS.map(|(_, shape, step, _, workers)| ((shape, step, workers), Trial::default())));
+    for _ in 0..PASSES {
+        trials.iter_mut().for_each(|(&(shape, step, workers), trial)| trial.repeat(&heaps[workers - 1], shape, step));
+    }
+    let equation = |(unit, shape, step, name, workers): Benchmark| {
+        let Trial { counted, timed } = &trials[&(shape, step, workers)];
         let is_named = |phase: &&PhaseEvent| phase.name == name;
         let busy_ms = |phase: &PhaseEvent| {
             let busy: f64 = phase.workers.iter().map(|worker| worker.work_ms + worker.steal_ms).sum();
@@ -103,7 +111,7 @@ fn equations<P: Policy>(cpus: &[usize], workers: usize) -> Result<Vec<Equation>,
         let counts = Unit::COUNTERS.iter().filter_map(|(unit, name)| Some((*unit, *counters.get(*name)? as f64)));
         Equation { unit, ns: ms * 1e6, counts: counts.collect() }
     };
-    Ok(BENCHMARKS.into_iter().filter(|benchmark| benchmark.4 == workers).map(equation).collect())
+    Ok(BENCHMARKS.map(equation).into())
 }
 
 /// The phases of one step: as rehearsed, and as they really ran in every repetition.
@@ -114,10 +122,10 @@ struct Trial {
 }
 
 impl Trial {
-    fn new<B: Barrier>(heap: &Heap<B>, shape: Shape, step: Step) -> Self {
-        let (mut trial, mut root) = (Self::default(), None);
+    fn repeat<B: Barrier>(&mut self, heap: &Heap<B>, shape: Shape, step: Step) {
+        let mut root = None;
         let uses_it_up = matches!(step, Step::Scavenge | Step::Move);
-        for repetition in 0..REPETITIONS {
+        for _ in 0..REPETITIONS {
             heap.attach(|m| {
                 if uses_it_up || root.is_none() {
                     drop(root.take());
@@ -130,15 +138,14 @@ impl Trial {
                 if let Some(root) = root.as_ref().filter(|_| step == Step::DirtyCards) {
                     Shape::dirty_cards(m, root).expect("eden is empty");
                 }
-                heap.rehearse(if repetition == 0 { |_| true } else { |_| false });
+                heap.rehearse(if self.counted.is_empty() { |_| true } else { |_| false });
                 m.demand(if matches!(step, Step::Move | Step::Revisit) { Demand::Explicit } else { Demand::Young });
                 heap.rehearse(|_| false);
             });
             let mut events = heap.take_events();
-            trial.counted.extend(events.rehearsals.into_iter().flat_map(|rehearsal| rehearsal.phases));
-            trial.timed.extend(events.collections.pop().expect("there was a collection").phases);
+            self.counted.extend(events.rehearsals.into_iter().flat_map(|rehearsal| rehearsal.phases));
+            self.timed.extend(events.collections.pop().expect("there was a collection").phases);
         }
-        trial
     }
 }
 
