@@ -10,6 +10,7 @@
 
 pub mod barrier;
 pub mod collector;
+mod config;
 mod error;
 pub mod events;
 mod heap;
@@ -24,5 +25,6 @@ pub mod trace;
 pub mod verify;
 pub mod workers;
 
+pub use config::{HeapConfig, Instruments};
 pub use error::{ConfigError, OutOfMemory, nearest, panic_text};
-pub use heap::{Heap, HeapConfig, Instruments};
+pub use heap::Heap;
