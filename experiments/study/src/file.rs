@@ -163,7 +163,7 @@ impl Study {
     }
 
     /// The same file with another number of runs.
-    pub fn with_runs(&self, runs: usize) -> Result<Self> {
+    pub(crate) fn with_runs(&self, runs: usize) -> Result<Self> {
         let (table, mut source) = (DeTable::parse(&self.source).expect("it was parsed before"), self.source.clone());
         match table.get_ref().get("runs") {
             Some(value) => source.replace_range(value.span(), &runs.to_string()),

@@ -72,7 +72,7 @@ impl Point {
     }
 
     /// Whether a workload key other than `threads` follows the CPU count.
-    pub fn work_follows_cpus(&self) -> bool {
+    pub(crate) fn work_follows_cpus(&self) -> bool {
         self.keys().any(|(key, value)| key != "threads" && key != FILE_KEY && value.contains(axis::CPUS))
     }
 
@@ -83,7 +83,7 @@ impl Point {
     }
 
     /// The workload's name and `key=value` words, on this point's CPUs.
-    pub fn workload_words(&self) -> Result<Vec<String>, String> {
+    pub(crate) fn workload_words(&self) -> Result<Vec<String>, String> {
         let name = self.get(axis::WORKLOAD).and_then(|words| words.split(' ').next()).unwrap_or_default();
         let keys = self.keys().map(|(key, value)| match key {
             FILE_KEY => Ok(format!("{key}={value}")),
@@ -93,7 +93,7 @@ impl Point {
     }
 
     /// What its heap is a multiple of the minimum by, if it is written so.
-    pub fn heap_multiple(&self) -> Result<Option<f64>, String> {
+    pub(crate) fn heap_multiple(&self) -> Result<Option<f64>, String> {
         let Some(digits) = self.get(axis::HEAP).and_then(|heap| heap.strip_suffix('x')) else { return Ok(None) };
         let multiple = digits.parse().ok().filter(|multiple| (0.1..=1000.0).contains(multiple));
         multiple.map(Some).ok_or_else(|| format!("`{digits}x` is not a multiple from 0.1x to 1000x, such as 1.5x"))
@@ -174,7 +174,7 @@ impl Filter {
     }
 
     /// Whether the two filters ask different things of `axis`.
-    pub fn differs_on(&self, other: &Self, axis: &str) -> bool {
+    pub(crate) fn differs_on(&self, other: &Self, axis: &str) -> bool {
         self.0.get(axis::short(axis)) != other.0.get(axis::short(axis))
     }
 }

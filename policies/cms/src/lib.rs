@@ -5,11 +5,12 @@
 //! thread runs the cycle in `cycle.rs`. If the old generation must be collected before a cycle has made room, a
 //! **foreground** collection takes over in a pause, and by default compacts the heap on one thread.
 //!
-//! In [incremental] mode the background thread works only during a window of each interval between scavenges.
+//! In incremental mode (`incremental.rs`) the background thread works only during a window of each interval between
+//! scavenges.
 
 mod cycle;
 mod foreground;
-pub mod incremental;
+mod incremental;
 mod old;
 mod options;
 pub mod trigger;

@@ -58,7 +58,7 @@ impl Default for Statistics {
 
 impl Statistics {
     /// A scavenge at `now_ms` promoted `promoted` words, after mutators had allocated `direct` old ones.
-    pub fn observe_scavenge(&mut self, now_ms: f64, promoted: usize, direct: usize) {
+    pub(crate) fn observe_scavenge(&mut self, now_ms: f64, promoted: usize, direct: usize) {
         self.promoted.observe(promoted);
         self.direct.add(direct as f64);
         if let Some(last_ms) = self.last_scavenge_ms.replace(now_ms) {
@@ -67,12 +67,12 @@ impl Statistics {
     }
 
     /// A cycle began with `used` words in the old generation. `worked_ms` is the background thread's running total.
-    pub fn begin_cycle(&mut self, now_ms: f64, worked_ms: f64, used: usize) {
+    pub(crate) fn begin_cycle(&mut self, now_ms: f64, worked_ms: f64, used: usize) {
         self.cycle_start = Some((now_ms, worked_ms, used));
     }
 
     /// The cycle's sweep finished.
-    pub fn end_cycle(&mut self, now_ms: f64, worked_ms: f64) {
+    pub(crate) fn end_cycle(&mut self, now_ms: f64, worked_ms: f64) {
         if let Some((start_ms, start_worked_ms, used)) = self.cycle_start.take() {
             self.cycle_ms.add(now_ms - start_ms);
             // HotSpot counts an old generation of under a megabyte as one.
@@ -81,7 +81,7 @@ impl Statistics {
     }
 
     /// How long the background thread has worked on the running cycle.
-    pub fn worked_this_cycle_ms(&self, worked_ms: f64) -> f64 {
+    pub(crate) fn worked_this_cycle_ms(&self, worked_ms: f64) -> f64 {
         self.cycle_start.map_or(0.0, |(_, start_worked_ms, _)| worked_ms - start_worked_ms)
     }
 }
@@ -102,7 +102,7 @@ pub struct Outlook {
 
 impl Outlook {
     /// For an old generation of `capacity` words with `free` left, below a young one of `young` words.
-    pub fn new(statistics: &Statistics, capacity: usize, free: usize, young: usize, safety_share: f64) -> Self {
+    pub(crate) fn new(statistics: &Statistics, capacity: usize, free: usize, young: usize, safety_share: f64) -> Self {
         let spare = free.saturating_sub(statistics.promoted.padded_words().min(young)) as f64;
         let words_per_period = statistics.promoted.mean_words() + statistics.direct.mean();
         let words_per_ms = words_per_period / statistics.period_ms.mean().max(f64::MIN_POSITIVE);
@@ -117,7 +117,7 @@ impl Outlook {
 
 /// HotSpot's tests for starting a cycle.
 #[derive(Clone, Copy, Debug)]
-pub struct Trigger {
+pub(crate) struct Trigger {
     /// A cycle starts above this occupancy.
     pub initiating: f64,
     /// Until one has been timed, also from this occupancy.
@@ -128,7 +128,7 @@ pub struct Trigger {
 
 /// Whether a cycle is due, with the numbers that decided it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Verdict {
+pub(crate) struct Verdict {
     /// Why it is due, if it is.
     pub reason: Option<Reason>,
     #[serde(flatten)]

@@ -1,8 +1,8 @@
 //! Garbage-First: a heap of regions, evacuated a few at a time so that each pause meets a goal.
 //!
 //! 1. When eden has taken its quota of regions, a pause **evacuates** the young generation (`evacuation.rs`).
-//! 2. When the old regions pass the [marking threshold](threshold), such a pause also starts a **cycle**, which finds
-//!    out what is live in each (`cycle.rs`).
+//! 2. When the old regions pass the marking threshold (`threshold.rs`), such a pause also starts a **cycle**, which
+//!    finds out what is live in each (`cycle.rs`).
 //! 3. After the cycle, **mixed** pauses also evacuate the old regions that give the most back for their cost.
 //! 4. If none of that makes room, a **full** collection compacts the heap (`full.rs`).
 //!
@@ -13,12 +13,12 @@ mod capacity;
 mod cycle;
 mod evacuation;
 mod full;
-pub mod mmu;
+mod mmu;
 mod options;
 mod pause;
 pub mod prediction;
 pub mod sizing;
-pub mod threshold;
+mod threshold;
 mod variation;
 
 use capacity::Capacity;

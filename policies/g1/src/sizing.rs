@@ -139,7 +139,7 @@ impl Planner {
     }
 
     /// Takes the limits for the heap's new capacity.
-    pub fn set_limits(&mut self, limits: Limits) {
+    pub(crate) fn set_limits(&mut self, limits: Limits) {
         self.limits = limits;
     }
 
@@ -160,18 +160,18 @@ impl Planner {
     }
 
     /// Learns from remark or cleanup.
-    pub fn observe_cycle_pause(&mut self, start_ms: f64, end_ms: f64) {
+    pub(crate) fn observe_cycle_pause(&mut self, start_ms: f64, end_ms: f64) {
         self.predictor.add(Series::CyclePauseMs, end_ms - start_ms);
         self.observe_other_pause(start_ms, end_ms);
     }
 
     /// Counts a pause against the window.
-    pub fn observe_other_pause(&mut self, start_ms: f64, end_ms: f64) {
+    pub(crate) fn observe_other_pause(&mut self, start_ms: f64, end_ms: f64) {
         self.tracker.add(start_ms, end_ms);
     }
 
     /// How long remark or cleanup should wait.
-    pub fn delay_for_cycle_pause(&self, now_ms: f64) -> f64 {
+    pub(crate) fn delay_for_cycle_pause(&self, now_ms: f64) -> f64 {
         self.tracker.delay(now_ms, self.forecast.of(Series::CyclePauseMs))
     }
 

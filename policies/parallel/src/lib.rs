@@ -6,11 +6,11 @@
 //!    from the density of each region, and slide the rest down.
 //! 3. As a last resort, compact again with no dense prefix. After that, memory has run out.
 //!
-//! After each collection the [size policy](sizing) resizes the spaces to meet its goals.
+//! After each collection the size policy (`sizing/`) resizes the spaces to meet its goals.
 
 pub mod dense_prefix;
 mod options;
-pub mod sizing;
+mod sizing;
 
 use dense_prefix::ParallelOld;
 use gclab_engine::ConfigError;

@@ -16,7 +16,7 @@ const MIB: f64 = (1 << 20) as f64;
 pub const PHASE_MS: &str = "phase_ms:";
 
 /// The prefix of the total time in one collection or concurrent phase, as in `collection_ms:remark`.
-pub const COLLECTION_MS: &str = "collection_ms:";
+pub(crate) const COLLECTION_MS: &str = "collection_ms:";
 /// The prefix of a policy's or a workload's own figure, as in `own:logged_fields`.
 pub const OWN: &str = "own:";
 
@@ -113,7 +113,7 @@ static UNTIMED: &[Metric] = &[
 ];
 
 /// Every metric that has a fixed name.
-pub fn all_metrics() -> impl Iterator<Item = &'static Metric> {
+pub(crate) fn all_metrics() -> impl Iterator<Item = &'static Metric> {
     TIMED.iter().chain(UNTIMED)
 }
 

@@ -36,7 +36,7 @@ impl Folder {
     }
 
     /// Whether a sweep has begun here.
-    pub fn has_manifest(&self) -> bool {
+    pub(crate) fn has_manifest(&self) -> bool {
         self.0.join(MANIFEST).exists()
     }
 

@@ -40,7 +40,7 @@ impl Estimate {
     }
 
     /// Whether the interval lies wholly inside `low..=high`.
-    pub fn is_inside(self, low: f64, high: f64) -> bool {
+    pub(crate) fn is_inside(self, low: f64, high: f64) -> bool {
         self.interval.is_some_and(|interval| low <= interval.0 && interval.1 <= high)
     }
 }
@@ -68,12 +68,12 @@ pub struct Bootstrap {
 
 impl Bootstrap {
     /// 95% intervals from 10,000 resamples; down to 1,000 for a study of so many `runs` that they would take long.
-    pub fn for_runs(runs: usize) -> Self {
+    pub(crate) fn for_runs(runs: usize) -> Self {
         Self { resamples: (2_000_000 / runs.max(1)).clamp(1_000, 10_000), alpha: 0.05 }
     }
 
     /// Intervals of which all `comparisons` hold together with the same confidence (Bonferroni).
-    pub fn jointly(self, comparisons: usize) -> Self {
+    pub(crate) fn jointly(self, comparisons: usize) -> Self {
         Self { alpha: self.alpha / comparisons.max(1) as f64, ..self }
     }
 

@@ -28,7 +28,7 @@ pub struct Fit {
 
 impl Law {
     /// How many CPU counts a fit needs, so that it could have failed.
-    pub fn fewest_points(self) -> usize {
+    pub(crate) fn fewest_points(self) -> usize {
         if self == Self::Amdahl { 4 } else { 6 }
     }
 
