@@ -3,22 +3,21 @@
 //! Invariant: every key is understood or refused, and every refusal names its line and key.
 
 mod claim;
+mod entry;
 
 pub use claim::{Claim, DEFAULT_TOLERANCE, Expected};
 
-use crate::point::{axis, single_spaced};
+use crate::point::axis;
 use crate::{Error, Result};
 use claim::claim;
-use gclab_engine::nearest;
+use entry::{Entry, Source, mistake};
 use gclab_harness::Registry;
 use gclab_model::{DOUBLINGS, MAX_WORKERS};
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
 
 /// The most runs that a study may have.
 pub const MAX_RUNS: usize = 100_000;
@@ -236,99 +235,4 @@ fn model(entry: Entry) -> Result<Option<ModelSetting>> {
         return Err(entry.refuse("the list is empty"));
     }
     Ok(Some(ModelSetting { workers, line: entry.line() }))
-}
-
-fn mistake(origin: &str, line: usize, key: &str, problem: impl std::fmt::Display) -> Error {
-    Error::Input(format!("{origin}, line {line}, `{key}`: {problem}"))
-}
-
-struct Source<'a> {
-    origin: &'a str,
-    line_ends: Vec<usize>,
-}
-
-impl Source<'_> {
-    fn entries<'a>(&'a self, table: &'a DeTable<'a>) -> impl Iterator<Item = Entry<'a>> {
-        table.iter().map(|(key, value)| Entry { file: self, key: key.get_ref(), value })
-    }
-}
-
-/// A value under its key.
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    file: &'a Source<'a>,
-    key: &'a str,
-    value: &'a Spanned<DeValue<'a>>,
-}
-
-impl<'a> Entry<'a> {
-    fn line(self) -> usize {
-        1 + self.file.line_ends.partition_point(|&end| end < self.value.span().start)
-    }
-
-    fn refuse(self, problem: impl std::fmt::Display) -> Error {
-        mistake(self.file.origin, self.line(), self.key, problem)
-    }
-
-    fn unknown(self, known: impl IntoIterator<Item = &'static str>) -> Error {
-        self.refuse(format!("there is no such key; the nearest is `{}`", nearest(self.key, known).unwrap_or_default()))
-    }
-
-    /// TOML gives every line after a table's heading to that table, which catches people out.
-    fn refuse_if_misplaced(self, table: &str) -> Result<()> {
-        match AXES.contains(&self.key) || OTHER_KEYS.contains(&self.key) {
-            true => Err(self.refuse(format!("this belongs above [{table}], before any table"))),
-            false => Ok(()),
-        }
-    }
-
-    /// The members of a list, or the value alone.
-    fn items(self) -> Vec<Self> {
-        let list = self.value.get_ref().as_array();
-        list.map_or(vec![self], |list| list.iter().map(|value| Self { value, ..self }).collect())
-    }
-
-    fn table(self) -> Result<impl Iterator<Item = Self>> {
-        Ok(self.file.entries(self.value.get_ref().as_table().ok_or_else(|| self.refuse("must be a table"))?))
-    }
-
-    fn written(self) -> Result<Written> {
-        let text = match self.value.get_ref() {
-            DeValue::String(text) => single_spaced(text),
-            DeValue::Boolean(on) => on.to_string(),
-            DeValue::Integer(_) => self.whole(0..=u64::MAX)?.to_string(),
-            other => {
-                let found = other.type_str();
-                return Err(self.refuse(format!("must be text, a whole number, true or false; this is a TOML {found}")));
-            }
-        };
-        if text.is_empty() || text.contains(char::is_control) {
-            return Err(self.refuse("the text is empty or holds a control character"));
-        }
-        Ok(Written { text, line: self.line() })
-    }
-
-    fn words(self) -> Result<String> {
-        Ok(self.written()?.text)
-    }
-
-    fn switch(self) -> Result<bool> {
-        self.value.get_ref().as_bool().ok_or_else(|| self.refuse("must be true or false, without quotes"))
-    }
-
-    fn whole(self, range: RangeInclusive<u64>) -> Result<u64> {
-        let digits = self.value.get_ref().as_integer();
-        let number = digits.and_then(|digits| u64::from_str_radix(digits.as_str(), digits.radix()).ok());
-        let refuse =
-            || self.refuse(format!("must be a whole number from {} to {}, without quotes", range.start(), range.end()));
-        number.filter(|number| range.contains(number)).ok_or_else(refuse)
-    }
-
-    fn number(self, range: RangeInclusive<f64>) -> Result<f64> {
-        let float = self.value.get_ref().as_float().and_then(|float| float.as_str().parse().ok());
-        let number = float.or_else(|| Some(self.whole(0..=u64::MAX).ok()? as f64));
-        let refuse =
-            || self.refuse(format!("must be a number from {} to {}, without quotes", range.start(), range.end()));
-        number.filter(|number| range.contains(number)).ok_or_else(refuse)
-    }
 }
