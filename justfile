@@ -22,6 +22,11 @@ bench *arguments:
 sweep:
     cargo run --release -- sweep
 
+# Rerun published studies: hotspot, scaling, claims, or one claim such as claims/cms. Needs JDK25_HOME and JDK8_HOME.
+[positional-arguments]
+results +studies="hotspot scaling claims":
+    scripts/results "$@"
+
 # Heap dumps of javac and Xerces, in target/dumps. Needs JDK25_HOME, and CLDR (Debian: unicode-cldr-core).
 dumps:
     scripts/dumps target/dumps

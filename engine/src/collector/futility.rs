@@ -27,6 +27,10 @@ impl Futility {
         }
     }
 
+    pub fn is_exhausted(&self) -> bool {
+        self.0.load(Relaxed) >= PATIENCE
+    }
+
     /// Whether to refuse an allocation instead of collecting. It starts afresh then, as the program may drop data.
     pub fn gives_up(&self) -> bool {
         self.0.fetch_update(Relaxed, Relaxed, |futile| (futile >= PATIENCE).then_some(0)).is_ok()

@@ -77,8 +77,13 @@ impl Local {
                 continue;
             }
             let request = Request { wants_buffer: rules.uses_buffers, ..request };
-            if core.futility.gives_up() {
-                return None;
+            if core.futility.is_exhausted() {
+                // The program may have dropped data since, so look once more.
+                self.demand(barrier, Demand::Full);
+                if self.core.futility.gives_up() {
+                    return None;
+                }
+                continue;
             }
             // If another thread's pause comes first, it has probably made room.
             if let Some(verdict) = self.pause(barrier, |core, pause| core.policy.collect_for(pause, request)) {

@@ -8,6 +8,9 @@ use gclab_study::analysis::{Curve, GeometricMean, Outcome, Pair, Results};
 use gclab_study::point::axis;
 use std::collections::BTreeSet;
 
+/// With fewer for each worker, waking the workers and waiting for the last cost more than a few percent.
+const FEWEST_CHUNKS: f64 = 16.0;
+
 /// Of each kind. The tables have the rest.
 const MAX_SENTENCES: usize = 8;
 const STATED: [(&str, &str); 4] = [
@@ -32,7 +35,10 @@ pub fn warnings(results: &Results) -> Vec<String> {
         outcome.sample("counter_coverage_percent").iter().any(|percent| *percent < 100.0)
             || !outcome.sample("counters_missed").is_empty()
     };
+    let is_starved = |outcome: &&Outcome| outcome.sample("chunks_per_worker").iter().any(|chunks| *chunks < FEWEST_CHUNKS);
+    let starved = results.outcomes.iter().filter(is_starved).count();
     let warnings = [
+        (starved > 0).then(|| format!("Points at which a compaction has under {FEWEST_CHUNKS} live regions (64 KiB chunks) per worker: {starved}. A larger live set would scale better.")),
         (manifest.build.debug_assertions).then(|| "This is a debug build. Time things with --release.".to_owned()),
         (results.study.runs < 3)
             .then(|| "With under 3 runs of each point, intervals are too wide to tell much.".to_owned()),

@@ -28,7 +28,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 const BACKUP_TRACE: Flag<bool> = Flag::switch("RCBackupTrace", true, "Trace now and then, to free cycles");
-/// The backup trace runs when counting leaves less than one part in this many of the room that the last one did.
+/// The backup trace runs when counting leaves less than one part in this many of the room that the last one did,
+/// or under 1% of the heap.
 const BACKUP_PARTS: usize = 4;
 /// A count that gets this far stays there.
 const STUCK: u8 = u8::MAX;
@@ -164,8 +165,9 @@ impl RefCount {
     /// Returns whether the counts left enough room.
     fn collect_by_counts(&self, pause: &Pause, cause: Cause) -> bool {
         let last = &mut *self.last.lock();
-        let free = pause.collection("count", Kind::Young, cause, || self.count(pause, &mut last.roots));
-        free >= last.free_after_backup / BACKUP_PARTS
+        let kind = if self.has_backup { Kind::Young } else { Kind::Full };
+        let free = pause.collection("count", kind, cause, || self.count(pause, &mut last.roots));
+        free >= (last.free_after_backup / BACKUP_PARTS).max(self.space.span().len() / 100)
     }
 
     fn backup_trace(&self, pause: &Pause, cause: Cause) {

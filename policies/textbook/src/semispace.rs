@@ -4,8 +4,8 @@
 //! 1. **Copy** what the roots reach into the empty half.
 //! 2. **Flip**: the halves change roles.
 //!
-//! Parallel workers leave gaps between their buffers, so a half that is almost all live may not fit in the other. It is
-//! then compacted instead (Sansom 1991).
+//! Parallel workers leave gaps between their buffers, so a half that is almost all live may not fit in the other, or leave
+//! too little room there. It is then compacted (Sansom 1991).
 
 use gclab_engine::ConfigError;
 use gclab_engine::barrier::{CardList, NoBarrier};
@@ -59,6 +59,7 @@ impl Semispace {
         pause.collection("full", Kind::Full, cause, || {
             let flip = Flip { from_start: from.span().start, half_words: from.span().len(), to };
             if !pause.phase("copy", |phase| evacuate(phase, flip, &CardList::default(), &[])).stayed.is_empty() {
+                pause.report(Incident::EvacuationFailure);
                 return self.compact(pause);
             }
             pause.phase("flip", |phase| from.clear(phase));
@@ -68,7 +69,6 @@ impl Semispace {
 
     /// Packs the live objects of both halves into the lower one. They fit, as they all came from one half.
     fn compact(&self, pause: &Pause) {
-        pause.report(Incident::EvacuationFailure);
         let [lower, upper] = &self.halves;
         let (used, heap) = ([lower.used(), upper.used()], lower.span().start..upper.span().end);
         let top = self.compactor.collect(pause, &used, |_| true, |plan| plan.slide(&used, &[heap])[0]);
@@ -107,7 +107,10 @@ unsafe impl Policy for Semispace {
 
     fn collect_for(&self, pause: &Pause, request: Request) -> Option<Grant> {
         self.flip(pause, Cause::AllocationFailure);
-        self.allocate(request)
+        self.allocate(request).or_else(|| {
+            pause.collection("full", Kind::Full, Cause::LastResort, || self.compact(pause));
+            self.allocate(request)
+        })
     }
 
     fn collect(&self, pause: &Pause, demand: Demand) {

@@ -64,13 +64,37 @@ fn a_semispace_that_does_not_fit_in_the_other_is_compacted() {
 }
 
 #[test]
+fn the_gaps_that_copying_leaves_do_not_refuse_an_object_that_fits() {
+    heap::<Semispace>(&[("ParallelGCThreads", "1")]).attach(|m| {
+        let mut keep = |words: usize| m.alloc_dynamic(0, 8 * words).map(|(m, it)| m.global(it));
+        let _kept: Vec<_> = [[513; 7].as_slice(), &[5000]].concat().repeat(7).into_iter().map(&mut keep).collect();
+        drop(keep(500));
+        assert!(keep(5000).is_ok());
+    });
+}
+
+#[test]
+fn refused_requests_do_not_count_against_later_ones() {
+    heap::<MarkCompact>(&[]).attach(|m| {
+        let _kept = m.alloc_array(300 << 10, |_| 0_u8).map(|(m, array)| m.global(array));
+        (0..100).for_each(|_| assert!(m.alloc_array(800 << 10, |_| 0_u8).is_err()));
+        assert_eq!((0..100_000).try_for_each(|_| m.alloc::<Link>(|_, _| ()).map(drop)), Ok(()));
+    });
+}
+
+#[test]
 fn a_heap_in_which_every_collection_frees_a_crumb_runs_out_and_recovers() {
-    let heap = heap::<MarkCompact>(&[]);
+    live_on_crumbs(heap::<MarkCompact>(&[]));
+    live_on_crumbs(heap::<RefCount>(&[]));
+    live_on_crumbs(heap::<RefCount>(&[("RCBackupTrace", "false")]));
+}
+
+fn live_on_crumbs<B: Barrier>(heap: Heap<B>) {
     heap.attach(|m| {
         let ballast = m.alloc_array((1 << 20) - 1024, |_| 0_u8).map(|(m, array)| m.global(array)).unwrap();
         let churn = |m: &mut Mutator<_>| (0..1_000_000).try_for_each(|_| m.alloc::<Link>(|_, _| ()).map(drop));
         assert_eq!(churn(m), Err(OutOfMemory));
-        assert_eq!(heap.take_events().pauses.len(), 100);
+        assert_eq!(heap.take_events().pauses.len(), 101);
         drop(ballast);
         assert_eq!(churn(m), Ok(()));
     });

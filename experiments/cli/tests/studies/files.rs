@@ -94,7 +94,7 @@ fn the_built_in_study_and_the_examples_are_valid() {
     let files = folders.iter().flat_map(|folder| std::fs::read_dir(folder).unwrap()).map(|file| file.unwrap().path());
     for file in files.filter(|path| path.is_file()) {
         let study = std::fs::read_to_string(file).unwrap();
-        if !study.contains("\"hotspot") {
+        if !study.contains("\"hotspot") && !study.contains(".hprof") {
             Desk::with(&study).gclab(0, "sweep s.toml --dry-run");
         }
     }

@@ -80,7 +80,10 @@ pub(super) fn checks<'r>(subject: Subject<'r>, coverage: Coverage, workers_flag:
     let check = |case: HardCase| {
         let mut flags = vec![format!("--heap={}m", case.heap_mib())];
         flags.extend(workers_flag.map(String::from));
-        if matches!(case, FailedPromotion) {
+        if is_generational && matches!(case, HugeOldArray { .. } | DeepList { .. }) && coverage == Coverage::Full {
+            // A pause goal would shrink eden to make up for the verifier, and so call it hundreds of times.
+            flags.push(format!("--young={}m", case.heap_mib() / 3));
+        } else if matches!(case, FailedPromotion) {
             flags.push("--young=4m".into());
             flags.extend(policy.declares("MaxTenuringThreshold").then(|| "-XX:MaxTenuringThreshold=0".into()));
         }

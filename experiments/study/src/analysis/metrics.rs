@@ -8,6 +8,7 @@ use gclab_engine::barrier::CARD_WORDS;
 use gclab_engine::events::{Cause, Collection, Kind};
 use gclab_engine::memory::WORD_BYTES;
 use gclab_engine::os::counters;
+use gclab_engine::trace::CHUNK_WORDS;
 use gclab_harness::record::Measurements;
 use std::collections::BTreeMap;
 
@@ -72,6 +73,9 @@ static TIMED: &[Metric] = &[
     metric("promoted_mb", "Promoted (MiB)", |run| Some(run.total("promoted_bytes")? / MIB)),
     metric("buffer_waste_mb", "Copy buffers wasted (MiB)", |run| Some(run.total("buffer_waste_bytes")? / MIB)),
     metric("moved_mb", "Moved by compaction (MiB)", |run| Some(run.total("moved_bytes")? / MIB)),
+    metric("chunks_per_worker", "Fewest live chunks per worker in a compaction", |run| {
+        run.collections.iter().chain(&run.fullgc_collections).filter_map(chunks_per_worker).reduce(f64::min)
+    }),
     metric("fragmentation_percent", "Free space outside the largest chunk (%)", |run| {
         mean(run.collections.iter().filter_map(fragmentation_percent))
     }),
@@ -229,6 +233,13 @@ impl Run<'_> {
         let wholes = wholes.into_iter().map(|((prefix, name), ms)| (format!("{COLLECTION_MS}{prefix}{name}"), ms));
         totals.into_iter().map(named).chain(wholes).collect()
     }
+}
+
+/// For a compaction on several workers.
+fn chunks_per_worker(full: &Collection) -> Option<f64> {
+    let workers = full.phases.iter().find(|phase| phase.name == "compact")?.workers.len();
+    let chunks = full.counter("live_bytes")? as f64 / (CHUNK_WORDS * WORD_BYTES) as f64;
+    (workers > 1).then(|| chunks / workers as f64)
 }
 
 fn fragmentation_percent(sweep: &Collection) -> Option<f64> {
