@@ -151,6 +151,8 @@ impl<B> Heap<B> {
 
     /// How full each space is.
     pub fn usage(&self) -> Vec<Usage> {
+        // The policy may take a lock, which a rehearsal must not inherit.
+        let _no_fork = self.core.casting.lock();
         self.core.policy.usage()
     }
 

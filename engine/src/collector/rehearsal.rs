@@ -65,6 +65,7 @@ pub(super) fn rehearse(core: &Core, plan: &Lockstep, start_ms: f64) -> Option<Un
         let phases = outcome.unwrap_or_else(|error| Err(error.to_string())).unwrap_or_else(|why| fail(workers, why));
         core.events.lock().rehearsals.push(Rehearsal { start_ms, workers, phases });
     };
+    let _no_onlooker = core.casting.lock();
     let cpus = core.placement.cpus();
     let most = cpus.len().min(SIDE_BY_SIDE_BYTES / (core.extent.len() * WORD_BYTES)).max(1);
     let mut running = VecDeque::new();
@@ -72,8 +73,9 @@ pub(super) fn rehearse(core: &Core, plan: &Lockstep, start_ms: f64) -> Option<Un
         if running.len() == most {
             record(running.pop_front().expect("at least one may run"));
         }
-        // SAFETY: the copy runs one collection. Mutators are stopped outside the policy, helpers are between jobs, and
-        // a modelled heap has no background thread, so no other thread holds a lock that a collection takes.
+        // SAFETY: the copy runs one collection. Mutators are stopped outside the policy, helpers are between jobs,
+        // `Heap::usage` waits for the lock above, and a modelled heap has no background thread, so no other
+        // thread holds a lock that a collection takes.
         match unsafe { os::fork() }.unwrap_or_else(|error| fail(workers, format!("cannot fork: {error}"))) {
             Forked::Original(copy) => running.push_back((workers, copy)),
             Forked::Copy(reply) => {

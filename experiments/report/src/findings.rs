@@ -35,7 +35,8 @@ pub fn warnings(results: &Results) -> Vec<String> {
         outcome.sample("counter_coverage_percent").iter().any(|percent| *percent < 100.0)
             || !outcome.sample("counters_missed").is_empty()
     };
-    let is_starved = |outcome: &&Outcome| outcome.sample("chunks_per_worker").iter().any(|chunks| *chunks < FEWEST_CHUNKS);
+    let is_starved =
+        |outcome: &&Outcome| outcome.sample("chunks_per_worker").iter().any(|chunks| *chunks < FEWEST_CHUNKS);
     let starved = results.outcomes.iter().filter(is_starved).count();
     let warnings = [
         (starved > 0).then(|| format!("Points at which a compaction has under {FEWEST_CHUNKS} live regions (64 KiB chunks) per worker: {starved}. A larger live set would scale better.")),
