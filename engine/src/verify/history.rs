@@ -43,17 +43,19 @@ impl History {
                 Some((name, changes[changes.binary_search_by_key(&(number as u32), |change| change.0).ok()?].1))
             })
         };
+        let was_forwarded = changes(number).any(|(_, header)| header.free_words().is_none() && header.is_settled());
+        let it = if was_forwarded { "its old place" } else { "it" };
         let describe = |(name, header): (_, Header)| match header.new_place(objects[number].0) {
-            _ if header.free_words().is_some() => format!("phase `{name}` freed it"),
+            _ if header.free_words().is_some() => format!("phase `{name}` freed {it}"),
             place if header.is_settled() => format!("phase `{name}` forwarded it to {:#x}", place.0 * WORD_BYTES),
-            _ => format!("phase `{name}` overwrote it"),
+            _ => format!("phase `{name}` overwrote {it}"),
         };
         let story: Vec<_> = changes(number).map(describe).collect();
-        let was_forwarded = changes(number).any(|(_, header)| header.free_words().is_none() && header.is_settled());
         let was_freed = changes(number).any(|(_, header)| header.free_words().is_some());
         let cause = match source {
+            _ if story.is_empty() => return self.in_some_phase(flaw),
             _ if objects[number].0 != object => "its new place is wrong, or was also given to another object",
-            _ if !was_freed && !was_forwarded => return self.in_some_phase(flaw),
+            _ if !was_freed && !was_forwarded => "another object was moved over it",
             Source::Root(_) => "this root was missed",
             Source::Weak(_) => "this weak handle was neither updated nor cleared",
             Source::Field { .. } if flaw.is_from_undescribed_field => {
