@@ -100,7 +100,12 @@ impl<'a> Pause<'a> {
     /// Runs `body` as a phase of the current collection.
     pub fn phase<R>(&self, name: &'static str, body: impl FnOnce(&Phase) -> R) -> R {
         let gang = (&self.core.gang, if self.is_serial.get() { 1 } else { self.workers.get() });
-        let (result, event) = Phase::run(self.core, gang, Setting::Paused(&self.roots), name, body);
+        let run = AssertUnwindSafe(|| Phase::run(self.core, gang, Setting::Paused(&self.roots), name, body));
+        let (result, event) = catch_unwind(run).unwrap_or_else(|panic| {
+            let collection = self.current.borrow().as_ref().map(|it| it.name.clone()).unwrap_or_default();
+            let cause = crate::panic_text(&*panic);
+            resume_unwind(Box::new(format!("{cause} (in phase `{name}` of `{collection}`, pause {})", self.id)))
+        });
         self.record(|collection| collection.phases.push(event));
         self.history.borrow_mut().iter_mut().for_each(|history| history.note(name));
         result

@@ -6,6 +6,7 @@
 use super::Marking;
 use super::frontier::{Cluster, ClusterRoom, Pipeline, Reach, is_near, push_chosen, push_if};
 use super::pen::Pen;
+use super::repeats::Repeats;
 use crate::barrier::CardSet;
 use crate::memory::{Bitmap, Memory, Object, Slot, SlotMap, Span, low_bits, set_bits, with_popcount};
 use crate::workers::lockstep::{self, Alone, Metered, Mode, Shared, Unit};
@@ -72,6 +73,7 @@ pub(super) struct Tracer<'a, M> {
     grey: Grey<M>,
     pipeline: Pipeline<Object, PIPELINE_DEPTH>,
     reach: Reach,
+    repeats: Repeats,
     pub deferred: Vec<Task>,
     pool: &'a WorkPool,
     overflow: Option<&'a (usize, CardSet)>,
@@ -79,7 +81,15 @@ pub(super) struct Tracer<'a, M> {
 
 impl<'a, M: Marking> Tracer<'a, M> {
     pub fn new(grey: Grey<M>, pool: &'a WorkPool, overflow: Option<&'a (usize, CardSet)>) -> Self {
-        Self { grey, pipeline: Pipeline::new(), reach: Reach::default(), deferred: Vec::new(), pool, overflow }
+        Self {
+            grey,
+            pipeline: Pipeline::new(),
+            reach: Reach::default(),
+            repeats: Repeats::default(),
+            deferred: Vec::new(),
+            pool,
+            overflow,
+        }
     }
 
     /// Returns whether the marking is finished. If not, this worker's tasks are on offer. In a pause, `paused_workers`
@@ -228,7 +238,8 @@ impl<'a, M: Marking> Tracer<'a, M> {
                             memory.prefetch(child.0);
                             cluster.push(child);
                         } else {
-                            push_if(&mut self.grey.stack, Task::single(child.0), scope.covers(child));
+                            let is_new = !self.repeats.drops(child);
+                            push_if(&mut self.grey.stack, Task::single(child.0), scope.covers(child) & is_new);
                         }
                     }
                 }
@@ -242,6 +253,7 @@ impl<'a, M: Marking> Tracer<'a, M> {
             (object, *budget) = (next, *budget - 1);
         }
         self.reach.observe(first, lowest, highest);
+        self.repeats.observe(first);
     }
 
     /// Marks `object` unless it is marked, and returns its reference cells.

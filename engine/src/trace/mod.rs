@@ -12,6 +12,7 @@ mod mark;
 mod mark_worker;
 mod pen;
 mod plan;
+mod repeats;
 mod slide;
 
 pub use compact::Compactor;

@@ -135,7 +135,7 @@ impl CautiousPredictor {
     /// How many samples to keep, and which quantile of them to predict.
     fn memory(series: Series) -> (usize, f64) {
         match series {
-            Series::EdenSurvival | Series::SurvivorSurvival => (128, 1.0),
+            Series::EdenSurvival | Series::SurvivorSurvival => (32, 1.0),
             Series::CardsPerWord => (8, 1.0),
             _ => (32, 0.85),
         }
@@ -157,11 +157,11 @@ impl Predictor for CautiousPredictor {
     }
 
     fn aim(&self) -> f64 {
-        0.8
+        0.75
     }
 
     fn worst_case(&self) -> f64 {
-        2.0
+        2.5
     }
 }
 
