@@ -122,7 +122,7 @@ fn the_best_candidates_fill_the_time_unless_a_count_target_forces_more() {
         (dropped, choice.regions, choice.optional)
     };
     // The worst two have 20% and 21% of a region to give, and the third would pass the 50% that may be wasted.
-    // n regions cost n(n + 1)/400 ms. Of the 7.9 ms left, 80% pays for 49 and all of it for 55.
-    assert_eq!(choose(None), (2, 49, 6));
+    // n regions cost n(n + 1)/400 ms. Of the 7.4 ms left, 80% pays for 48 and all of it for 53.
+    assert_eq!(choose(None), (2, 48, 5));
     assert_eq!(choose(Some(1)), (0, 80, 0));
 }
