@@ -264,6 +264,7 @@ impl<'a, M: Marking> Tracer<'a, M> {
         }
         W::charge(Unit::Mark, 1);
         let header = memory.header(object);
+        // A branch, which `black_box` keeps one, lets a record's fields be loaded before its header has arrived.
         let (words, cells) = if header.first_reference() == 2 {
             (header.short_words(), object.cell(2).0..object.cell(2).0 + header.short_references())
         } else {
